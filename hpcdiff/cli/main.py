@@ -1,0 +1,103 @@
+"""The `hpcdiff` command: parse, join the job, run one handler, print its report."""
+
+import argparse
+import importlib
+import os
+import sys
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from io import StringIO
+
+from hpcdiff import __version__
+from hpcdiff.cli.options import Report
+from hpcdiff.cli.report import render
+from hpcdiff.errors import explain
+from hpcdiff.io.atomic import check_writable
+from hpcdiff.parallel.launcher import detect_launch, join_job
+from hpcdiff.parallel.world import World
+
+# Only the chosen command's module is imported, so that --help answers at once.
+COMMANDS = {
+    "demo": ("demo", "simulate cascades, train, and recover their communities"),
+    "import": ("import_", "read cascades from your files into one data file"),
+    "generate": ("generate", "make data whose truth is known"),
+    "describe": ("describe", "sizes, durations and growth of cascades"),
+    "train": ("train", "learn node vectors from cascades"),
+    "communities": ("communities", "cluster a model's nodes"),
+    "neighbours": ("neighbours", "the nodes most like a given one"),
+    "edges": ("edges", "the strongest links of a pairwise model"),
+    "influence": ("influence", "rank nodes by influence in a pairwise model"),
+    "virality": ("virality", "predict how large new cascades will grow"),
+    "simulate": ("simulate", "run a spreading model many times"),
+    "sweep": ("sweep", "run a spreading model over a grid of parameters"),
+    "topics": ("topics", "analyse competing topics on a follower graph"),
+    "tbasic": ("tbasic", "forecast a topic's volume over time"),
+    "gossip": ("gossip", "find and model rapid propagation in call records"),
+    "plot": ("plot", "draw a figure from a file"),
+    "export": ("export", "write a file's content as CSV, Parquet or word2vec text"),
+    "info": ("info", "say what a file holds"),
+    "job": ("job", "write a batch script"),
+    "doctor": ("doctor", "check MPI, the launcher and the kernels"),
+    "bench": ("bench", "measure and project scaling"),
+}
+
+
+def build_parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="hpcdiff",
+        description="Learn, predict and simulate how information spreads. "
+        "Every command runs alone or under mpiexec or srun.",
+        epilog="example: hpcdiff demo",
+    )
+    parser.add_argument("--version", action="version", version=f"hpcdiff {__version__}")
+    group = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module, summary) in COMMANDS.items():
+        command = group.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            importlib.import_module(f"hpcdiff.cli.{module}").configure(command)
+    return parser
+
+
+def _run(args: argparse.Namespace, world: World) -> Report:
+    if getattr(args, "output", None):
+        others = [value for name, value in vars(args).items() if name != "output"]
+        named = [item for v in others for item in (v if isinstance(v, list) else [v])]
+        world.on_root(lambda: check_writable(args.output, named))
+    if args.parallel:
+        return args.handler(args, world)
+    return world.on_root(lambda: args.handler(args, World()))
+
+
+def _print(report: Report, as_json: bool) -> None:
+    if as_json:
+        from hpcdiff.io.hdf5 import to_json
+
+        print(to_json(report), flush=True)
+    else:
+        print(render(report), flush=True)
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    launch = detect_launch()
+    speaks = launch is None or launch.rank == 0
+    if launch is not None and launch.size != 1:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The ranks already fill the cores.
+    with ExitStack() as silence:
+        if not speaks:
+            silence.enter_context(redirect_stdout(StringIO()))
+            silence.enter_context(redirect_stderr(StringIO()))
+        args = build_parser(argv[0] if argv else None).parse_args(argv)
+    try:
+        world = join_job()
+        with world.failing_together():
+            report = _run(args, world)
+        if world.is_root:
+            _print(report, args.json)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (Exception, KeyboardInterrupt) as error:
+        if speaks:
+            print(explain(error), file=sys.stderr, flush=True)
+        return 130 if isinstance(error, KeyboardInterrupt) else 1
+    return report.get("exit_status", 0)

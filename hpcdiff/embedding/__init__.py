@@ -1,0 +1,1 @@
+"""Node embeddings learned from cascades."""

@@ -1,0 +1,1 @@
+"""Readers of users' files, the HDF5 formats and atomic writes."""

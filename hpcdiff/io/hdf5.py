@@ -1,0 +1,108 @@
+"""What all of hpcdiff's HDF5 files share: a header, text columns and atomic creation."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from hpcdiff import __version__
+from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.io.atomic import PathLike, atomic_path
+
+FORMAT_VERSION = 1
+
+
+def is_hdf5(source: object) -> bool:
+    """Whether `source` is a path to a file that starts like HDF5, truncated or not."""
+    if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
+        return False
+    with Path(source).open("rb") as file:
+        return file.read(8) == b"\x89HDF\r\n\x1a\n"
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON: arrays become lists, paths text, and numbers that are not finite null."""
+    loose = json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
+    return json.dumps(json.loads(loose, parse_constant=lambda _: None))
+
+
+def write_header(file: h5py.File, kind: str, parameters: Mapping[str, Any], seed: int) -> None:
+    file.attrs.update(
+        kind=kind,
+        format_version=FORMAT_VERSION,
+        parameters=to_json(parameters),
+        seed=seed,
+        program_version=__version__,
+    )
+
+
+@contextmanager
+def create_file(
+    path: PathLike, kind: str, parameters: Mapping[str, Any], seed: int = 0
+) -> Iterator[h5py.File]:
+    """Write a file that appears at `path` only if the block succeeds."""
+    with atomic_path(path) as partial:
+        # Locks fail on NFS and parallel file systems; a lone writer needs none.
+        file = h5py.File(partial, "w", locking=False)
+        try:
+            write_header(file, kind, parameters, seed)
+            yield file
+        except BaseException:
+            with suppress(OSError, RuntimeError):  # On a full disk, closing fails too.
+                file.close()
+            raise
+        try:
+            file.close()
+        except RuntimeError as error:
+            raise OSError(str(error)) from error
+
+
+def open_file(path: PathLike, *kinds: str) -> h5py.File:
+    """Open one of our files to read, refusing other kinds (when named) and newer formats."""
+    require(Path(path).exists(), f"{path}: no such file")
+    require(is_hdf5(path), f"{path} is not an HDF5 file written by hpcdiff")
+    try:
+        file = h5py.File(path, "r", locking=False)
+    except OSError as error:
+        raise HpcdiffError(f"{path} is truncated or damaged: {error}") from error
+    kind, version = file.attrs.get("kind"), file.attrs.get("format_version")
+    if kind is None or version is None:
+        problem = "was not written by hpcdiff"
+    elif kinds and kind not in kinds:
+        problem = f"is a {kind} file, but this needs a {' or '.join(kinds)} file"
+    elif version > FORMAT_VERSION:
+        problem = f"has format version {version}; upgrade hpcdiff to read it"
+    else:
+        return file
+    file.close()
+    raise HpcdiffError(f"{path} {problem}")
+
+
+def read_parameters(file: h5py.File) -> dict[str, Any]:
+    return json.loads(file.attrs["parameters"])
+
+
+def write_text(group: h5py.Group, name: str, texts: Any) -> None:
+    """Store a column of text as UTF-8. `texts` may be another file's column."""
+    if isinstance(texts, h5py.Dataset):
+        group.copy(texts, name)
+        return
+    encoded = [text.encode() for text in np.asarray(texts, dtype=object).tolist()]
+    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    width = int(lengths.max(initial=1))
+    # Fixed width is far faster to write and read, unless a few long texts would bloat it.
+    fixed = width * len(encoded) <= 2 * lengths.sum() + 32 * len(encoded)
+    dtype = h5py.string_dtype("utf-8", width if fixed else None)
+    group.create_dataset(name, data=np.array(encoded, dtype=dtype))
+
+
+def read_text(column: Any, rows: slice = slice(None)) -> np.ndarray:
+    """Rows of a text column, in a file or in memory, as an object array of str."""
+    if not isinstance(column, h5py.Dataset):
+        return np.asarray(column[rows], dtype=object)
+    return np.array([text.decode() for text in column[rows].tolist()], dtype=object)
