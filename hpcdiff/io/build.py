@@ -1,0 +1,122 @@
+"""From a set of (cascade, node, time) events to CascadeData."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hpcdiff._ext import events as kernel
+from hpcdiff.errors import require
+from hpcdiff.io.cascades import CascadeData, Rows
+from hpcdiff.io.hdf5 import read_text
+from hpcdiff.io.ids import as_text, sort_ids, take, text_buffers, to_objects
+from hpcdiff.io.locality import locality_order
+from hpcdiff.memory import require_memory
+
+BYTES_PER_EVENT = 48
+
+
+def build_cascades(
+    cascade_ids: Any,
+    node_ids: Any,
+    cascade: Any,
+    node: Any,
+    time: Any,
+    time_unit: str | None = None,
+    report: Mapping[str, Any] | None = None,
+) -> CascadeData:
+    """Event i is node_ids[node[i]] joining cascade_ids[cascade[i]] at time[i].
+
+    A node's earliest time in a cascade counts, and ids without events are dropped. The result
+    depends only on the set of events, never on their order or codes. Events with the same time
+    are in order of node id. `report` is added to the result's.
+    """
+    time = np.ascontiguousarray(time, np.float64)
+    given = len(time)
+    require(len(cascade) == len(node) == given, "cascade, node and time differ in length")
+    require(given, "there are no events")
+    require_memory(BYTES_PER_EVENT * given, f"arranging {given:,} events", "use a larger host")
+    span = float(time.max()) - float(time.min())
+    require(span < float(np.finfo(np.float32).max), "times must be finite and span less than 1e38")
+    cascade_ids, cascade = _canonical(cascade_ids, cascade, "cascade")
+    node_ids, node = _canonical(node_ids, node, "node")
+
+    start = _offsets(kernel.count_codes(cascade, len(cascade_ids)))
+    grouped = np.empty(given * kernel.PAIR_BYTES, np.uint8)
+    kernel.scatter_events(cascade, node, time, start.copy(), grouped)
+    sizes = np.empty(len(cascade_ids), np.int64)
+    kernel.sort_cascades(start, grouped, len(node_ids), sizes)
+
+    cascade_order = np.flatnonzero(sizes)
+    offset = _offsets(sizes[cascade_order])
+    partner = np.empty(offset[-1], np.int32)
+    kernel.gather_partners(start[cascade_order], offset, grouped, partner)
+    degrees = kernel.count_codes(partner, len(node_ids))
+    moved, node_order = locality_order(offset, partner, degrees)
+    cascade_order = cascade_order[moved]
+
+    offset = _offsets(sizes[cascade_order])
+    time, delay = np.empty(len(partner)), np.empty(len(partner), np.float32)
+    kernel.gather_partners(start[cascade_order], offset, grouped, partner)
+    kernel.gather_times(start[cascade_order], offset, grouped, time, delay)
+    del grouped
+    node_row = np.zeros(len(node_ids), np.int32)
+    node_row[node_order] = np.arange(len(node_order))
+    kernel.recode(partner, node_row, partner)
+
+    node_offset = _offsets(degrees[node_order])
+    node_partner, node_delay = np.empty_like(partner), np.empty_like(delay)
+    kernel.transpose(offset, partner, delay, 0, node_offset.copy(), node_partner, node_delay)
+    cascade_ids, node_ids = take(cascade_ids, cascade_order), take(node_ids, node_order)
+    return CascadeData(
+        Rows(to_objects(cascade_ids), offset, partner, delay),
+        Rows(to_objects(node_ids), node_offset, node_partner, node_delay),
+        time,
+        time_unit,
+        _fingerprint(cascade_ids, node_ids, offset, partner, time),
+        {**(report or {}), "repeats_merged": given - len(time)},
+    )
+
+
+def select_events(data: CascadeData, keep_mask: np.ndarray) -> CascadeData:
+    """The data with only the marked events; the mask is in the order of `data.time`.
+
+    Rows are numbered afresh, and delays count from each cascade's first kept event.
+    """
+    keep = np.asarray(keep_mask)
+    require(keep.dtype == bool and keep.shape == (data.events,), "give one boolean per event")
+    rows = np.arange(len(data.cascades), dtype=np.int32)
+    return build_cascades(
+        read_text(data.cascades.id),
+        read_text(data.nodes.id),
+        np.repeat(rows, np.diff(data.cascades.offset[:]))[keep],
+        data.cascades.partner[:][keep],
+        data.time[:][keep],
+        data.time_unit,
+    )
+
+
+def _canonical(ids: Any, codes: Any, what: str) -> tuple[pa.Array, np.ndarray]:
+    ids, codes = as_text(ids), np.asarray(codes)
+    require(not ids.null_count, f"a {what} id is missing")
+    valid = codes.dtype.kind in "iu" and codes.min() >= 0 and codes.max() < len(ids)
+    require(valid, f"{what} codes must be integers that index the {what} ids")
+    ids, new_code = sort_ids(ids)
+    return ids, np.ascontiguousarray(codes, np.int32) if new_code is None else new_code[codes]
+
+
+def _offsets(sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(sizes)])
+
+
+def _fingerprint(cascade_ids: pa.Array, node_ids: pa.Array, *columns: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for ids in cascade_ids, node_ids:
+        offsets, data = text_buffers(ids)
+        digest.update(offsets.data)
+        digest.update(data[: offsets[-1]].data)
+    for column in columns:
+        digest.update(column.data)
+    return digest.hexdigest()

@@ -1,0 +1,78 @@
+"""Ids stay text. Models see integer codes, given in an order that the input cannot change."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hpcdiff._ext.ids import rank_texts
+from hpcdiff.errors import HpcdiffError
+
+
+def as_text(values: Any) -> pa.Array:
+    """Ids of any type as Arrow text. Whole numbers have no decimal point."""
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    if not isinstance(values, pa.Array):
+        values = as_arrow(values)
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if pa.types.is_floating(values.type):
+        numbers = np.nan_to_num(values.to_numpy(zero_copy_only=False))
+        if np.abs(numbers).max(initial=0) > 2.0 ** (np.finfo(numbers.dtype).nmant + 1):
+            raise HpcdiffError("ids this large lose digits as floats; give integers or text")
+        if (numbers == np.round(numbers)).all():
+            values = values.cast(pa.int64())
+    return values if values.type == pa.large_string() else values.cast(pa.large_string())
+
+
+def as_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
+    """A column of any library. One that mixes types becomes text."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if hasattr(values, "to_arrow"):
+        return values.to_arrow()
+    if isinstance(values, np.ndarray) and values.dtype.kind == "T":
+        values = values.astype(object)
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return pa.array([None if v is None or v != v else str(v) for v in values], pa.string())
+
+
+def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets and bytes of large_string or large_binary texts, as the kernels take them."""
+    _, offsets, data = texts.buffers()
+    return (
+        np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset),
+        np.frombuffer(data or b"\0", np.uint8),
+    )
+
+
+def from_buffers(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def take(texts: pa.Array, rows: np.ndarray) -> pa.Array:
+    # pa.array would import pandas, which takes longer than most imports of data.
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))]
+    return texts.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers))
+
+
+def to_objects(texts: pa.Array) -> np.ndarray:
+    return np.fromiter(texts.to_pylist(), object, len(texts))
+
+
+def sort_ids(ids: pa.Array) -> tuple[pa.Array, np.ndarray | None]:
+    """The distinct ids, shortest first and then by bytes, so that 9 comes before 10.
+
+    Also returns each old code's new one, or None if nothing moved.
+    """
+    ranks = rank_texts(*text_buffers(ids))
+    codes = np.arange(len(ids), dtype=np.int32)
+    if np.array_equal(ranks, codes):
+        return ids, None
+    old_code = np.empty(ranks.max() + 1, np.int64)
+    old_code[ranks] = codes
+    return take(ids, old_code), ranks
