@@ -1,0 +1,18 @@
+"""Subcommands whose options are declared only once they are chosen."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+
+def configure_when_chosen(
+    parser: argparse.ArgumentParser, configure: Callable[[argparse.ArgumentParser], None]
+) -> None:
+    """Delay `configure(parser)` and its imports, so that a command pays for no other."""
+
+    def configure_and_parse(*args: Any, **options: Any) -> Any:
+        del parser.parse_known_args
+        configure(parser)
+        return parser.parse_known_args(*args, **options)
+
+    parser.parse_known_args = configure_and_parse  # type: ignore[method-assign]

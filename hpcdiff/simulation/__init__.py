@@ -1,0 +1,1 @@
+"""Graphs, the sweep engine and the spreading models that run on it."""
