@@ -9,6 +9,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "HpcdiffError": "errors",
     "CascadeData": "io.cascades",
+    "import_data": "io.sources",
+    "read_cascades": "io.sources",
+    "generate_sbm": "simulation.sbm",
+    "CascadeEmbedding": "embedding.estimator",
+    "Model": "embedding.model",
+    "load_model": "embedding.model",
+    "train": "embedding.training",
 }
 __all__ = sorted(_HOMES)
 

@@ -6,8 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from hpcdiff import load_model
 from hpcdiff.parallel.launcher import find_mpiexec, shared_core_environment
 
 ROOT = Path(__file__).parent.parent
@@ -69,3 +71,13 @@ def public_data(name):
     if not path.exists():
         pytest.skip(f"public data set {name} is absent; set HPCDIFF_DATA to its parent folder")
     return path
+
+
+def same_model(first, second):
+    """Whether two model files agree bit for bit, timings aside."""
+    a, b = load_model(first), load_model(second)
+    return (
+        a.arrays.keys() == b.arrays.keys()
+        and all(np.array_equal(a.arrays[name], b.arrays[name]) for name in a.arrays)
+        and [e["objective"] for e in a.history] == [e["objective"] for e in b.history]
+    )

@@ -56,7 +56,14 @@ class World:
 
     def sum(self, value: T) -> T:
         """Sum integers or integer arrays: a sum of floats would depend on the rank count."""
-        return value if self.comm is None else self.comm.allreduce(value)
+        if self.comm is None:
+            return value
+        if not hasattr(value, "ndim") or not value.ndim:
+            return self.comm.allreduce(value)
+        array: Any = value
+        total = array.copy()
+        self.comm.Allreduce(array.ravel(), total)
+        return total
 
     def on_root(self, work: Callable[[], T]) -> T:
         """Run `work` on the root while the others sleep; all get its result or its error."""

@@ -1,0 +1,18 @@
+cdef extern from "simd.h" nogil:
+    # LANES floats. Cython is told that it is a scalar, so that arithmetic passes through to C.
+    ctypedef float vec
+    enum: LANES
+
+    vec splat(float x)
+    vec load(const float* source)
+    void store(float* target, vec v)
+    vec at_least(vec v, float low)
+    vec at_most(vec v, float high)
+    float lane_sum(vec v)
+    vec vexp(vec x)
+    vec vlog(vec x)
+    void prefetch_row(const float* row, Py_ssize_t width)
+    vec dots(const float* x, const float** rows, Py_ssize_t width)
+    void add_weighted(
+        float* total, const float** rows, const float* weights, int count, Py_ssize_t width
+    )

@@ -1,0 +1,23 @@
+import argparse
+
+from hpcdiff.cli.options import Report, add_seed, command
+from hpcdiff.parallel.world import World
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    command(parser, run, "mpiexec -n 2 hpcdiff demo -o hpcdiff-demo", parallel=True)
+    parser.add_argument(
+        "-o",
+        "--output",
+        dest="folder",
+        default="hpcdiff-demo",
+        metavar="DIR",
+        help="folder for the data, the model and the figure (default: %(default)s)",
+    )
+    add_seed(parser)
+
+
+def run(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.demo import run_demo
+
+    return run_demo(args.folder, args.seed, world)

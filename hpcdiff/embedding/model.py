@@ -1,0 +1,121 @@
+"""A trained model in memory, and its HDF5 file."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import h5py
+import numpy as np
+
+from hpcdiff.embedding.history import History
+from hpcdiff.embedding.learner import Learner, Slab
+from hpcdiff.io.atomic import PathLike
+from hpcdiff.io.cascades import CascadeData
+from hpcdiff.io.hdf5 import create_file, open_file, read_parameters, read_text, to_json, write_text
+from hpcdiff.parallel.rows import stream_to_root
+from hpcdiff.parallel.world import World
+
+KIND = "model"
+
+
+@dataclass(frozen=True)
+class Model:
+    """`arrays` maps the file's paths, such as "nodes/vector", to their content."""
+
+    arrays: Mapping[str, Any]
+    parameters: Mapping[str, Any]  # "model" is "cascade" or "pairwise"
+    seed: int
+    data_fingerprint: str
+    history: History
+
+    @property
+    def node_ids(self) -> np.ndarray:
+        return self.arrays["nodes/id"]
+
+    @property
+    def node_vectors(self) -> np.ndarray:
+        return self.arrays["nodes/vector"]
+
+    def save(self, path: PathLike) -> None:
+        with create_file(path, KIND, self.parameters, self.seed) as file:
+            self.write(file)
+
+    def write(self, group: h5py.Group) -> None:
+        group.attrs["data_fingerprint"] = self.data_fingerprint
+        group["history"] = to_json(self.history)
+        for name, values in self.arrays.items():
+            if name.endswith("/id"):
+                write_text(group, name, values)
+            else:
+                group[name] = values
+
+
+def load_model(source: PathLike | Model) -> Model:
+    if isinstance(source, Model):
+        return source
+    with open_file(source, KIND) as file:
+        names: list[str] = []
+        file.visit(names.append)
+        arrays = {
+            name: read_text(file[name]) if name.endswith("/id") else file[name][()]
+            for name in names
+            if name != "history" and isinstance(file[name], h5py.Dataset)
+        }
+        seed, fingerprint = int(file.attrs["seed"]), file.attrs["data_fingerprint"]
+        return Model(arrays, read_parameters(file), seed, fingerprint, read_history(file))
+
+
+def read_history(file: h5py.File) -> History:
+    return json.loads(file["history"][()])
+
+
+@dataclass(frozen=True)
+class SpreadModel:
+    """A model in training, whose rows are spread over the ranks."""
+
+    learner: Learner
+    data: CascadeData
+    parameters: Mapping[str, Any]
+    seed: int
+    history: History
+    world: World
+
+    def _slabs(self) -> dict[str, Slab]:
+        return self.learner.state() | self.learner.descriptions()
+
+    def _without_slabs(self, names: Iterable[str]) -> Model:
+        sides = {name.split("/")[0] for name in names}
+        ids = {f"{side}/id": getattr(self.data, side).id for side in sorted(sides)}
+        arrays = ids | self.learner.constants
+        return Model(arrays, self.parameters, self.seed, self.data.fingerprint, self.history)
+
+    def gathered(self) -> Model:
+        """The whole model, on every rank."""
+        slabs = self._slabs()
+        model = self._without_slabs(slabs)
+        arrays = {
+            name: read_text(values) if name.endswith("/id") else values
+            for name, values in model.arrays.items()
+        }
+        for name, slab in slabs.items():
+            parts = self.world.gather(slab.rows)
+            arrays[name] = self.world.broadcast(np.concatenate(parts) if parts else None)
+        return Model(arrays, self.parameters, self.seed, model.data_fingerprint, [*self.history])
+
+    def save(self, path: PathLike, kind: str = KIND) -> None:
+        """The root writes each rank's rows as they arrive, so that no rank holds them all."""
+        slabs = self._slabs()
+        with ExitStack() as stack:
+            if self.world.is_root:
+                file = stack.enter_context(create_file(path, kind, self.parameters, self.seed))
+                self._without_slabs(slabs).write(file)
+                for name, slab in slabs.items():
+                    file.create_dataset(name, (slab.total, *slab.rows.shape[1:]), slab.rows.dtype)
+            for name, slab in slabs.items():
+                row = 0
+                for block in stream_to_root(self.world, slab.rows):
+                    file[name][row : row + len(block)] = block
+                    row += len(block)
+        self.world.broadcast(None)  # No rank goes on before the file is in place.
