@@ -1,11 +1,104 @@
-"""Independent cascades in continuous time (AsIC), one after another."""
+"""Independent cascades, in steps or in continuous time (AsIC), many runs to a call."""
 
-from libc.math cimport INFINITY, floor, fmod
-from libc.stdint cimport int32_t, int64_t, uint64_t
+cimport cython
+from libc.math cimport INFINITY, exp, floor, log, log1p
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
-from rng cimport rng_below, rng_exponential, rng_stream, rng_t, rng_uniform
+from rng cimport rng_below, rng_next, rng_stream, rng_t, rng_uniform
 
 import numpy as np
+
+cdef enum:
+    LAYERS = 256
+    WAITING_HITS = 1024
+
+# Marsaglia and Tsang's ziggurat gives 98% of exponential draws without a logarithm.
+cdef double TAIL = 7.69711747013104972
+cdef double[LAYERS + 1] layer_width
+cdef double[LAYERS + 1] layer_floor
+
+
+cdef void build_ziggurat() noexcept:
+    cdef double area = (TAIL + 1) * exp(-TAIL)
+    cdef int layer
+    layer_width[0], layer_width[1], layer_floor[1] = TAIL + 1, TAIL, exp(-TAIL)
+    for layer in range(2, LAYERS):
+        layer_floor[layer] = layer_floor[layer - 1] + area / layer_width[layer - 1]
+        layer_width[layer] = -log(layer_floor[layer])
+    layer_width[LAYERS], layer_floor[LAYERS] = 0, 1
+
+
+build_ziggurat()
+
+
+cdef inline double exponential(rng_t* rng) noexcept nogil:
+    cdef uint64_t bits
+    cdef int layer
+    cdef double x, low
+    while True:
+        bits = rng_next(rng)
+        layer = bits & (LAYERS - 1)
+        x = <double><int64_t>(bits >> 11) * (1.0 / 9007199254740992.0) * layer_width[layer]
+        if x < layer_width[layer + 1]:
+            return x
+        if layer == 0:
+            return TAIL - log(rng_uniform(rng))
+        low = layer_floor[layer]
+        if low + rng_uniform(rng) * (layer_floor[layer + 1] - low) < exp(-x):
+            return x
+
+
+cdef struct network_t:
+    int64_t nodes
+    const int64_t* offset  # NULL for a complete graph
+    const int32_t* target
+    const uint32_t* threshold  # of 2^31, for each arc; NULL if all arcs share one chance
+    uint32_t shared_threshold
+    double gap_scale  # positive if successes are so rare that it pays to jump between them
+
+
+cdef struct dice_t:
+    rng_t rng
+    int64_t gap  # failures before the next success; they carry over from node to node
+    int64_t next_gap  # drawn early, so that a mispredicted branch does not wait for it
+
+
+cdef inline int64_t draw_gap(const network_t* net, rng_t* rng) noexcept nogil:
+    return <int64_t>(exponential(rng) * net.gap_scale)
+
+
+cdef inline int64_t attempt(const network_t* net, dice_t* dice, int64_t u,
+                            int64_t* hit) noexcept nogil:
+    """Try each arc of u. A success is listed as u << 32 | the arc's place among u's."""
+    cdef int64_t degree = net.offset[u + 1] - net.offset[u] if net.offset else net.nodes - 1
+    cdef int64_t hits = 0, place, tag = u << 32, step = net.threshold != NULL
+    cdef const uint32_t* threshold = &net.shared_threshold
+    cdef uint64_t bits
+    if net.gap_scale:
+        while dice.gap < degree:
+            hit[hits] = tag + dice.gap
+            hits += 1
+            dice.gap += 1 + dice.next_gap
+            dice.next_gap = draw_gap(net, &dice.rng)
+        dice.gap -= degree
+        return hits
+    if step:
+        threshold = net.threshold + net.offset[u]
+    for place in range(0, degree - 1, 2):
+        bits = rng_next(&dice.rng)
+        hit[hits] = tag + place
+        hits += (<uint32_t>bits >> 1) < threshold[0]
+        hit[hits] = tag + place + 1
+        hits += (bits >> 33) < threshold[step]
+        threshold += 2 * step
+    # The threshold after a node's last is read but ignored, so the array has a spare one.
+    hit[hits] = tag + degree - 1
+    return hits + (degree & ((rng_next(&dice.rng) >> 33) < threshold[0]))
+
+
+cdef inline int32_t hit_target(const network_t* net, int64_t hit) noexcept nogil:
+    cdef int32_t u = hit >> 32, place = <int32_t>hit
+    return net.target[net.offset[u] + place] if net.offset else place + (place >= u)
 
 
 cdef struct arrival_t:
@@ -14,43 +107,161 @@ cdef struct arrival_t:
     int32_t parent
 
 
-cdef class TimedCascades:
-    cdef const int64_t[::1] offset
-    cdef const int32_t[::1] target
-    cdef const double[:, ::1] probability
-    cdef const double[::1] delay
+@cython.final
+cdef class Cascades:
+    """Holds the scratch space that runs share, so a run costs only what it reaches.
+
+    Arc e's chance at time t is thresholds[(t // slot_length) % slots, e] / 2^31 or, without
+    thresholds, `chance`. `delay` has one mean or one for each arc; None means whole steps.
+    """
+
+    cdef network_t net
+    cdef object kept_alive
+    cdef const uint32_t[:, ::1] thresholds
+    cdef const double[::1] delay, start_time
     cdef const int32_t[::1] starter
-    cdef const double[::1] start_time
-    cdef double[::1] earliest
-    cdef double slot_length, horizon
     cdef int64_t random_starters
-    cdef bint exponential
+    cdef double slot_length, horizon
+    cdef bint timed, varying_delays
+    cdef int64_t[::1] hits
+    cdef uint8_t[::1] reached
+    cdef double[::1] earliest
     cdef arrival_t* heap
     cdef int64_t queued, capacity
 
-    def __init__(self, offset, target, probability, slot_length, delay, exponential, horizon,
+    def __init__(self, nodes, const int64_t[::1] offset, const int32_t[::1] target, most_arcs,
+                 double chance, thresholds, slot_length, delay, exponential_delays, horizon,
                  starter, start_time, random_starters):
-        self.offset, self.target, self.probability = offset, target, probability
-        self.slot_length, self.delay, self.exponential = slot_length, delay, exponential
-        self.horizon, self.starter, self.start_time = horizon, starter, start_time
-        self.random_starters = random_starters
-        self.earliest = np.full(len(offset) - 1, np.inf)
+        self.kept_alive = offset, target
+        self.net.nodes = nodes
+        if offset.shape[0]:
+            self.net.offset = &offset[0]
+            self.net.target = &target[0] if target.shape[0] else NULL
+        if thresholds is not None:
+            self.thresholds = thresholds
+            self.net.threshold = &self.thresholds[0, 0]
+        elif chance < 0.3:
+            self.net.gap_scale = -1 / log1p(-max(chance, 1e-17))
+        self.net.shared_threshold = round(chance * 2.0 ** 31)
+        self.slot_length, self.horizon, self.varying_delays = slot_length, horizon, exponential_delays
+        self.starter, self.start_time, self.random_starters = starter, start_time, random_starters
+        self.hits = np.empty(WAITING_HITS + most_arcs + 1, np.int64)
+        self.timed = delay is not None
+        if self.timed:
+            self.delay, self.earliest = delay, np.full(nodes, np.inf)
+        else:
+            self.reached = np.zeros(nodes, np.uint8)
 
     def __dealloc__(self):
         free(self.heap)
 
+    def run(self, uint64_t key, int64_t first_run, int64_t[::1] size, double[::1] duration,
+            int32_t[::1] node, double[::1] time, int32_t[::1] parent, bint keep):
+        """Do a run for each place in `size`, while one more surely fits. Returns how many.
+
+        With `keep`, the runs' events follow one another in `node`, `time` and `parent`.
+        """
+        cdef int64_t run = 0, used = 0
+        cdef dice_t dice
+        dice.gap = dice.next_gap = 0
+        with nogil:
+            while run < size.shape[0] and used + self.net.nodes < node.shape[0]:
+                dice.rng = rng_stream(key, first_run + run)
+                if self.net.gap_scale:
+                    dice.gap = draw_gap(&self.net, &dice.rng)
+                    dice.next_gap = draw_gap(&self.net, &dice.rng)
+                if self.timed:
+                    size[run] = self.in_time(dice, &node[used], &time[used], &parent[used])
+                else:
+                    size[run] = self.in_steps(dice, &node[used], &time[used], &parent[used])
+                duration[run] = time[used + size[run] - 1] if size[run] else 0
+                used += size[run] * keep
+                run += 1
+        return run
+
+    cdef int64_t in_steps(self, dice_t dice, int32_t* node, double* time,
+                          int32_t* parent) noexcept nogil:
+        cdef network_t net = self.net
+        cdef uint8_t* reached = &self.reached[0]
+        cdef int64_t* hit = &self.hits[0]
+        cdef int64_t size = 0, tried = 0, step_end, hits, i
+        cdef int32_t v
+        cdef double step = 0
+        while size < self.starter.shape[0] + self.random_starters:
+            v = rng_below(&dice.rng, net.nodes) if self.random_starters else self.starter[size]
+            node[size], time[size], parent[size] = v, 0, -1
+            size += 1 - reached[v]
+            reached[v] = 1
+        while tried < size < net.nodes and step + 1 <= self.horizon:
+            step, step_end = step + 1, size
+            while tried < step_end and size < net.nodes:
+                # Hits are gathered first, so that no branch waits for a load from `reached`.
+                hits = 0
+                while tried < step_end and hits < WAITING_HITS:
+                    hits += attempt(&net, &dice, node[tried], hit + hits)
+                    tried += 1
+                for i in range(hits):
+                    v = hit_target(&net, hit[i])
+                    node[size], time[size], parent[size] = v, step, hit[i] >> 32
+                    size += 1 - reached[v]
+                    reached[v] = 1
+        for i in range(size):
+            reached[node[i]] = 0
+        return size
+
+    cdef int64_t in_time(self, dice_t dice, int32_t* node, double* time,
+                         int32_t* parent) except -1 nogil:
+        cdef network_t net = self.net
+        cdef double* earliest = &self.earliest[0]
+        cdef int64_t* hit = &self.hits[0]
+        cdef int64_t size = 0, hits, open_hits, i
+        cdef bint arc_delays = self.delay.shape[0] > 1
+        cdef int32_t v
+        cdef double when
+        cdef arrival_t now
+        for i in range(self.starter.shape[0]):
+            if self.start_time[i] <= self.horizon and self.start_time[i] < earliest[self.starter[i]]:
+                self.push(self.start_time[i], self.starter[i], -1)
+        while self.queued < self.random_starters:
+            v = rng_below(&dice.rng, net.nodes)
+            if earliest[v] == INFINITY:
+                self.push(0, v, -1)
+        while self.queued:
+            now = self.pop()
+            if now.time > earliest[now.node]:
+                continue
+            node[size], time[size], parent[size] = now.node, now.time, now.parent
+            size += 1
+            if self.slot_length < INFINITY:
+                net.threshold = &self.thresholds[self.slot_at(now.time), 0]
+            hits, open_hits = attempt(&net, &dice, now.node, hit), 0
+            for i in range(hits):
+                hit[open_hits] = hit[i]
+                open_hits += earliest[hit_target(&net, hit[i])] > now.time
+            for i in range(open_hits):
+                v = hit_target(&net, hit[i])
+                when = self.delay[net.offset[now.node] + <int32_t>hit[i] if arc_delays else 0]
+                if self.varying_delays:
+                    when *= exponential(&dice.rng)
+                when += now.time
+                if (when <= self.horizon) & (when < earliest[v]):
+                    self.push(when, v, now.node)
+        for i in range(size):
+            earliest[node[i]] = INFINITY
+        return size
+
+    cdef inline int64_t slot_at(self, double time) noexcept nogil:
+        cdef int64_t slot = <int64_t>floor(time / self.slot_length) % self.thresholds.shape[0]
+        return slot + self.thresholds.shape[0] * (slot < 0)
+
     cdef inline int push(self, double time, int32_t node, int32_t parent) except -1 nogil:
-        cdef int64_t at = self.queued
         cdef void* grown
-        if at == self.capacity:
-            grown = realloc(self.heap, (2 * at + 64) * sizeof(arrival_t))
+        if self.queued == self.capacity:
+            grown = realloc(self.heap, (2 * self.capacity + 64) * sizeof(arrival_t))
             if grown == NULL:
                 raise MemoryError()
-            self.heap, self.capacity = <arrival_t*>grown, 2 * at + 64
-        while at and self.heap[(at - 1) >> 1].time > time:
-            self.heap[at] = self.heap[(at - 1) >> 1]
-            at = (at - 1) >> 1
-        self.heap[at].time, self.heap[at].node, self.heap[at].parent = time, node, parent
+            self.heap, self.capacity = <arrival_t*>grown, 2 * self.capacity + 64
+        sift_up(self.heap, self.queued, arrival_t(time, node, parent))
         self.queued += 1
         self.earliest[node] = time
         return 0
@@ -58,58 +269,19 @@ cdef class TimedCascades:
     cdef inline arrival_t pop(self) noexcept nogil:
         cdef arrival_t* heap = self.heap
         cdef arrival_t first = heap[0]
-        self.queued -= 1
-        cdef arrival_t last = heap[self.queued]
-        cdef int64_t at = 0, child = 1
-        while child < self.queued:
+        cdef int64_t last = self.queued - 1, at = 0, child = 1
+        # The hole sinks to a leaf without a branch to mispredict; the last entry fills it.
+        while child < last:
             child += heap[child + 1].time < heap[child].time
             heap[at] = heap[child]
             at, child = child, 2 * child + 1
-        while at and heap[(at - 1) >> 1].time > last.time:
-            heap[at] = heap[(at - 1) >> 1]
-            at = (at - 1) >> 1
-        heap[at] = last
+        sift_up(heap, at, heap[last])
+        self.queued = last
         return first
 
-    def run(self, uint64_t key, int64_t first_run, int64_t[::1] size, int32_t[::1] node,
-            double[::1] time, int32_t[::1] parent):
-        cdef int64_t nodes = self.earliest.shape[0], run = 0, used = 0, begin, i, slot = 0
-        cdef int64_t edge_p = self.probability.shape[1] > 1, edge_delay = self.delay.shape[0] > 1
-        cdef int32_t v
-        cdef double when, p
-        cdef arrival_t next
-        cdef rng_t rng
-        with nogil:
-            while run < size.shape[0] and used + nodes <= node.shape[0]:
-                rng, begin = rng_stream(key, first_run + run), used
-                for i in range(self.starter.shape[0]):
-                    if self.start_time[i] <= self.horizon:
-                        self.push(self.start_time[i], self.starter[i], -1)
-                while self.queued < self.random_starters:
-                    v = rng_below(&rng, nodes)
-                    if self.earliest[v] == INFINITY:
-                        self.push(0, v, -1)
-                while self.queued:
-                    next = self.pop()
-                    if next.time > self.earliest[next.node]:
-                        continue
-                    node[used], time[used], parent[used] = next.node, next.time, next.parent
-                    used += 1
-                    for i in range(self.offset[next.node], self.offset[next.node + 1]):
-                        v = self.target[i]
-                        if self.earliest[v] <= next.time:
-                            continue
-                        p = self.probability[slot, i * edge_p]
-                        if p < 1 and rng_uniform(&rng) >= p:
-                            continue
-                        when = self.delay[i * edge_delay]
-                        if self.exponential:
-                            when *= rng_exponential(&rng)
-                        when += next.time
-                        if when <= self.horizon and when < self.earliest[v]:
-                            self.push(when, v, next.node)
-                for i in range(begin, used):
-                    self.earliest[node[i]] = INFINITY
-                size[run] = used - begin
-                run += 1
-        return run
+
+cdef inline void sift_up(arrival_t* heap, int64_t at, arrival_t arrival) noexcept nogil:
+    while at and heap[(at - 1) >> 1].time > arrival.time:
+        heap[at] = heap[(at - 1) >> 1]
+        at = (at - 1) >> 1
+    heap[at] = arrival

@@ -1,24 +1,23 @@
 """Cascades on a stochastic block model, kept with the truth that made them."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from hpcdiff._ext.spread import TimedCascades
 from hpcdiff.errors import require
 from hpcdiff.io.atomic import PathLike
-from hpcdiff.io.build import build_cascades
+from hpcdiff.io.build import BYTES_PER_EVENT, build_cascades
 from hpcdiff.io.cascades import KIND, CascadeData, create_cascades
 from hpcdiff.io.hdf5 import open_file, read_text, write_text
+from hpcdiff.memory import require_memory
 from hpcdiff.rng import stream_key
-from hpcdiff.simulation.generators import sbm_edges
+from hpcdiff.simulation.assembly import joined_columns
+from hpcdiff.simulation.generators import sbm
 from hpcdiff.simulation.graph import Graph
+from hpcdiff.simulation.parameters import Parameter, known_name
+from hpcdiff.simulation.spread import Spread
 
-CASES = {
-    "easy": {"p_in": 0.1, "p_out": 0.0002, "cascades": 5000},
-    "hard": {"p_in": 0.08, "p_out": 0.0005, "cascades": 2000},
-}
+CASES = {"easy": (0.1, 0.0002, 5000), "hard": (0.08, 0.0005, 2000)}  # p in, p out, cascades
 
 
 @dataclass(frozen=True)
@@ -44,38 +43,59 @@ def generate_sbm(
     seed: int = 0,
     output: PathLike | None = None,
 ) -> tuple[CascadeData, Truth]:
-    preset = CASES[case]
-    nodes = blocks * block_size
-    p_in = min(1, preset["p_in"] * 100 / block_size) if p_in is None else p_in
-    p_out = min(1, preset["p_out"] * 9900 / max(1, nodes - block_size)) if p_out is None else p_out
-    cascades = int(preset["cascades"]) if cascades is None else cascades
-    edges = sbm_edges(blocks, block_size, p_in, p_out, seed)
-    graph = Graph.from_edges(nodes, edges[:, 0], edges[:, 1], directed=False)
-    kernel = TimedCascades(graph.offset, graph.target, np.ones((1, 1)), np.inf, np.ones(1), True, cut, np.zeros(0, np.int32), np.zeros(0), 1)
-    size, done, parts = np.empty(cascades, np.int64), 0, []
-    while done < cascades:
-        room = nodes + 2**22
-        node, time, parent = np.empty(room, np.int32), np.empty(room), np.empty(room, np.int32)
-        runs = kernel.run(stream_key(seed, "sbm cascades"), done, size[done:], node, time, parent)
-        used = size[done : done + runs].sum()
-        parts.append((node[:used], time[:used]))
-        done += runs
-    node, time = map(np.concatenate, zip(*parts))
-    cascade = np.repeat(np.arange(cascades, dtype=np.int32), size)
-    seen = np.bincount(node, minlength=nodes) > 0
-    node = (np.cumsum(seen, dtype=np.int32) - 1)[node]
-    data = build_cascades(_names(np.arange(cascades)), _names(np.flatnonzero(seen)), cascade, node, time)
-    reached, unreached = data.nodes.id.astype(np.int64), np.flatnonzero(~seen)
-    row = np.empty(nodes, np.int32)
-    row[np.concatenate([reached, unreached])] = np.arange(nodes)
-    truth = Truth(data.nodes.id, reached // block_size, row[edges], _names(unreached), unreached // block_size)
+    """Each cascade starts at a random node, crosses edges after Exp(1) delays and ends at `cut`.
+
+    `case` sets what is not given. Its probabilities are scaled so that a node has as many
+    edges inside and outside its block as it has in 100 blocks of 100.
+    """
+    case_p_in, case_p_out, case_cascades = CASES[known_name(case, CASES, "case")]
+    cascades = case_cascades if cascades is None else cascades
+    for name, count in ("blocks", blocks), ("block_size", block_size), ("cascades", cascades):
+        Parameter(name, int, None, "", low=1, high=2**31 - 1).checked(count)
+    require(cut >= 0, f"cut must be a time that is not negative, not {cut}")
+    if p_in is None:
+        p_in = min(1, case_p_in * (99 / max(1, block_size - 1)))
+    if p_out is None:
+        p_out = min(1, case_p_out * (9900 / max(1, (blocks - 1) * block_size)))
+    graph = sbm(blocks, block_size, p_in, p_out, seed=seed)
+    data = _simulate(graph, cascades, cut, seed)
+    truth = _truth(graph, data.nodes.id, block_size)
     if output is not None:
-        parameters = dict(generator="sbm", blocks=blocks, block_size=block_size, p_in=p_in, p_out=p_out, cascades=cascades, cut=cut)
+        parameters = {"generator": "sbm", "blocks": blocks, "block_size": block_size}
+        parameters |= {"p_in": p_in, "p_out": p_out, "cascades": cascades, "cut": cut}
         with create_cascades(output, data, parameters, seed) as file:
             for name in "block", "edges", "unreached_block":
                 file[f"truth/{name}"] = getattr(truth, name)
             write_text(file, "truth/unreached_id", truth.unreached_id)
     return data, truth
+
+
+def _simulate(graph: Graph, cascades: int, cut: float, seed: int) -> CascadeData:
+    spread = Spread(graph, 1.0, delay=1.0, exponential=True, horizon=cut, random_starters=1)
+    key, parts, done, events = stream_key(seed, "sbm cascades"), [], 0, 0
+    while done < cascades:
+        batch = spread(key, done, min(cascades - done, 2**20), ["cascades"])
+        part = batch.tables["cascades"]
+        parts.append({**part, "cascade": part["cascade"].astype(np.int32)})
+        done, events = done + len(batch), events + len(part["node"])
+        expected = events / done * cascades
+        work = f"arranging about {expected:,.0f} events"
+        require_memory((16 + BYTES_PER_EVENT) * expected, work, "use fewer cascades or a lower cut")
+    columns = joined_columns(parts)
+    parts.clear()
+    return build_cascades(np.arange(cascades), np.arange(graph.nodes), **columns)
+
+
+def _truth(graph: Graph, ids: np.ndarray, block_size: int) -> Truth:
+    reached = ids.astype(np.int64)
+    row = np.full(graph.nodes, -1, np.int32)
+    row[reached] = np.arange(len(reached))
+    unreached = np.flatnonzero(row < 0)
+    row[unreached] = np.arange(len(reached), graph.nodes)
+    source = graph.source()
+    once = source < graph.target
+    edges = np.stack([row[source[once]], row[graph.target[once]]], axis=1)
+    return Truth(ids, reached // block_size, edges, graph.names(unreached), unreached // block_size)
 
 
 def read_truth(path: PathLike) -> Truth:
@@ -90,7 +110,3 @@ def read_truth(path: PathLike) -> Truth:
             read_text(truth["unreached_id"]),
             truth["unreached_block"][:],
         )
-
-
-def _names(numbers: np.ndarray) -> np.ndarray:
-    return np.array(list(map(str, numbers.tolist())), dtype=object)

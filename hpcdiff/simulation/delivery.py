@@ -1,0 +1,73 @@
+"""Running a plan straight into users' files, each checked before the work."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from hpcdiff.errors import require
+from hpcdiff.io.atomic import check_writable
+from hpcdiff.parallel.world import World
+from hpcdiff.simulation.engine import run_plan
+from hpcdiff.simulation.plan import Plan
+from hpcdiff.simulation.results import Results, names_hdf5
+
+T = TypeVar("T")
+
+
+def run_and_deliver(
+    plan: Plan,
+    world: World,
+    output: str | None,
+    files: Mapping[str, str],
+    figure: str | None,
+    resume: bool | None,
+    report: Callable[[Results], T],
+) -> T:
+    """`files` maps tables to paths. `output` is the results' own file or, when `resume` is
+    None because the work cannot be resumed, may be the table of runs."""
+    if output and resume is None and not names_hdf5(output):
+        output, files = None, {"runs": output, **files}
+    if figure:
+        plan = replace(plan, record=plan.model.recorded([*plan.record, *plan.model.figure_records]))
+    paths = [path for path in (output, figure, *files.values()) if path]
+    world.on_root(lambda: _check(plan, paths, files, figure))
+
+    def finish(results: Results) -> T:
+        for table, path in files.items():
+            results.export(path, table)
+        if figure:
+            results.plot(figure)
+        return report(results)
+
+    if resume is not None or not paths:
+        with run_plan(plan, world, output, bool(resume), True) as results:
+            return world.on_root(lambda: finish(results))
+    # Beside the output, since that is a place which all ranks can reach.
+    beside = Path(paths[0]).resolve().parent
+    folder = world.on_root(lambda: tempfile.mkdtemp(prefix=".simulating-", dir=beside))
+    try:
+        with run_plan(plan, world, Path(folder, "runs.h5"), False, True) as results:
+            if output and world.is_root:
+                Path(folder, "runs.h5").replace(Path(output).resolve())
+            return world.on_root(lambda: finish(results))
+    finally:
+        if world.is_root:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _check(plan: Plan, paths: list[str], files: Mapping[str, str], figure: str | None) -> None:
+    distinct = {Path(path).resolve() for path in paths}
+    require(len(distinct) == len(paths), "two outputs have the same name")
+    for path in paths:
+        check_writable(path, plan.inputs())
+    if files:
+        from hpcdiff.simulation.export import check_export
+
+        for table, path in files.items():
+            check_export(table, path)
+    if figure:
+        drawable = Path(figure).suffix.lower() in (".png", ".pdf", ".svg")
+        require(drawable, f"cannot draw {figure}: the name must end in .png, .pdf or .svg")

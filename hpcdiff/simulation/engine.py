@@ -1,0 +1,220 @@
+"""The sweep engine: every model's runs, shared among the ranks and gathered in order."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from hpcdiff.errors import require
+from hpcdiff.io.atomic import PathLike, check_writable, remove_partials
+from hpcdiff.io.hdf5 import create_file, open_file, to_json
+from hpcdiff.memory import require_memory
+from hpcdiff.parallel.sharing import share_work
+from hpcdiff.parallel.world import World, joined
+from hpcdiff.progress import Progress, note
+from hpcdiff.rng import stream_key
+from hpcdiff.simulation import assembly
+from hpcdiff.simulation.journal import Journal
+from hpcdiff.simulation.model import Batch, Model, Runner
+from hpcdiff.simulation.plan import RUNS, Plan, make_plan, read_plan
+from hpcdiff.simulation.preparation import Preparation
+from hpcdiff.simulation.results import KIND, Results, read_results
+from hpcdiff.simulation.schedule import Outcome, Pacer, Schedule, Task, missing_tasks
+
+Keep = Callable[[Task, Batch], None]
+_TOO_LARGE = "holding these runs", "give an output file, to which they are streamed"
+
+
+def simulate(
+    model: str | Model,
+    graph: Any = None,
+    *,
+    runs: int | None = None,
+    seed: int = 0,
+    record: Iterable[str] = (),
+    output: PathLike | None = None,
+    progress: bool = False,
+    comm: Any = None,
+    **parameters: Any,
+) -> Results:
+    """Run a model many times with one set of parameters: a sweep of one point.
+
+    `graph` is anything that `load_graph` takes, and `record` names further tables to keep.
+    The results are in memory on every rank or, given an `output`, in that HDF5 file.
+    """
+    given = parameters if graph is None else {"graph": graph, **parameters}
+    with joined(comm) as world:
+        plan = make_plan(model, given, {}, runs, seed, record)
+        return run_plan(plan, world, output, False, progress)
+
+
+def sweep(
+    model: str | Model | PathLike,
+    grid: Mapping[str, Any] | None = None,
+    *,
+    runs: int | None = None,
+    seed: int | None = None,
+    record: Iterable[str] = (),
+    output: PathLike | None = None,
+    resume: bool = False,
+    progress: bool = False,
+    comm: Any = None,
+    **parameters: Any,
+) -> Results:
+    """Run a model at every combination of the values in `grid`, or run a sweep file.
+
+    `runs` and `seed` override a file's values, and `record` adds to them. With `resume`, work
+    that an earlier call finished for the same `output` is kept.
+    """
+    with joined(comm) as world:
+        if isinstance(model, Model) or (isinstance(model, str) and "." not in model):
+            plan = make_plan(model, parameters, grid or {}, runs, seed or 0, record)
+        else:
+            require(not grid and not parameters, "a sweep file holds its own parameters and grid")
+            plan = read_plan(model, world, runs, seed, record)
+        return run_plan(plan, world, output, resume, progress)
+
+
+def run_prepared(
+    runner: Runner, runs: int, seed: int = 0, record: Iterable[str] = (), comm: Any = None
+) -> Batch:
+    """All the runs of a runner that every rank holds, as one batch on every rank."""
+    with joined(comm) as world:
+        pending = [Task(0, 0, RUNS.checked(runs))]
+        parts = _run_in_memory(world, lambda _: runner, seed, list(record), pending, False)
+    batches = [batch for _, batch in parts]
+    whole = Batch(assembly.joined_columns([batch.scalars for batch in batches]))
+    for name in batches[0].tables:
+        whole.tables[name] = assembly.joined_columns([batch.tables[name] for batch in batches])
+    for batch in batches:
+        assembly.add_totals(whole.totals, batch.totals)
+    return whole
+
+
+def run_plan(
+    plan: Plan, world: World, output: PathLike | None, resume: bool, progress: bool
+) -> Results:
+    if output is None:
+        require(not resume, "only a sweep with an output file can resume")
+        preparation = Preparation(plan, world)
+        pending = missing_tasks(len(plan.points), plan.runs, [])
+        parts = _run_in_memory(world, preparation.runner, plan.seed, plan.record, pending, progress)
+        store: dict[str, Any] = {}
+        return Results(store, plan.header(), _write(store, preparation, parts))
+    world.on_root(lambda: _check_output(plan, output))
+    _run_to_file(Preparation(plan, world), world, output, resume, progress)
+    return read_results(output)
+
+
+def _check_output(plan: Plan, output: PathLike) -> None:
+    require(
+        Path(output).suffix.lower() not in (".csv", ".tsv", ".txt", ".gz", ".parquet"),
+        f"cannot write {output}: results are an HDF5 file (.h5), from which tables are exported",
+    )
+    check_writable(output, plan.inputs())
+
+
+def _run_tasks(
+    world: World,
+    runner_of: Callable[[int], Runner],
+    seed: int,
+    record: list[str],
+    pending: list[Task],
+    keep: Keep,
+    progress: Progress,
+) -> None:
+    # All points share their streams, so a point's runs do not depend on the grid around it.
+    key = stream_key(seed, "runs")
+    pacers: dict[int, Pacer] = {}
+
+    def work(task: Task) -> Outcome:
+        if task.point not in pacers:
+            pacers.clear()
+            pacers[task.point] = Pacer(runner_of(task.point), key, record, world.size)
+        return pacers[task.point].run(task, keep)
+
+    with progress:
+        share_work(world, Schedule(pending, world.size, progress).next_task, work)
+
+
+def _run_in_memory(
+    world: World,
+    runner_of: Callable[[int], Runner],
+    seed: int,
+    record: list[str],
+    pending: list[Task],
+    shown: bool,
+) -> list[tuple[Task, Batch]]:
+    runs = sum(task.runs for task in pending)
+    require_memory(32 * runs, *_TOO_LARGE)
+    parts: list[tuple[Task, Batch]] = []
+    held, next_check = 0, 2**27
+
+    def keep(task: Task, batch: Batch) -> None:
+        nonlocal held, next_check
+        parts.append((task, batch))
+        held += batch.nbytes
+        if held > next_check:
+            require_memory(2 * held * world.size, *_TOO_LARGE)
+            next_check += 2**27
+
+    progress = Progress("runs", runs, shown and world.is_root)
+    _run_tasks(world, runner_of, seed, record, pending, keep, progress)
+    everyone = world.broadcast(world.gather(parts))
+    return sorted((part for some in everyone for part in some), key=lambda part: part[0])
+
+
+def _run_to_file(
+    preparation: Preparation, world: World, output: PathLike, resume: bool, shown: bool
+) -> None:
+    plan, journal = preparation.plan, Journal(output)
+    identity = world.on_root(preparation.identity)
+    if resume and world.on_root(lambda: _is_finished(output, identity)):
+        return
+    done = world.on_root(lambda: journal.start(identity, resume))
+    pending = missing_tasks(len(plan.points), plan.runs, done)
+    total, kept = len(plan.points) * plan.runs, sum(task.runs for task in done)
+    if kept and shown and world.is_root:
+        note(f"resuming: {kept} of {total} runs are done")
+    progress = Progress("runs", total, shown and world.is_root, kept)
+    _run_tasks(world, preparation.runner, plan.seed, plan.record, pending, journal.append, progress)
+
+    def finish() -> None:
+        require(
+            not missing_tasks(len(plan.points), plan.runs, journal.tasks()),
+            f"{journal.folder} lacks runs that other ranks wrote; they must share its file system",
+        )
+        remove_partials(output)
+        with create_file(output, KIND, plan.header(), plan.seed) as file:
+            file.attrs["layout"] = to_json(_write(file, preparation, journal.batches()))
+            file.attrs["identity"] = identity
+        journal.remove()
+
+    world.on_root(finish)
+
+
+def _is_finished(output: PathLike, identity: str) -> bool:
+    """Whether `output` holds this very sweep. One that holds another is never resumed over."""
+    if not Path(output).exists():
+        return False
+    with open_file(output, KIND) as file:
+        same = file.attrs["identity"] == identity
+    journal = Journal(output)
+    require(
+        same or journal.folder.exists(),
+        f"{output} holds a sweep with other parameters, inputs or version of hpcdiff; "
+        "choose another output, or leave out --resume to replace it",
+    )
+    return same
+
+
+def _write(
+    store: assembly.Store, preparation: Preparation, batches: Iterable[tuple[Task, Batch]]
+) -> dict[str, Any]:
+    plan = preparation.plan
+    assembly.store_text(store, "points/parameters", plan.point_texts())
+    assembly.write_graphs(store, plan, preparation.graph_of_point, preparation.graph)
+    return {
+        "tables": assembly.write_tables(store, plan, batches),
+        "labels": dict(plan.model.labels),
+        "graphs": preparation.graph_reports,
+    }

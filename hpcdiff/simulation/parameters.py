@@ -1,0 +1,116 @@
+"""A model's parameters, declared once for sweep files, the command line and Python."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from hpcdiff.errors import HpcdiffError, require
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`type` is float, int, bool, str, list (of ids), object (a file's path, or anything in
+    memory) or a function that converts a value, from text too, and raises ValueError.
+
+    `choices` are the only values of a str, and further values of any other type.
+    """
+
+    name: str
+    type: Any
+    default: Any
+    help: str
+    low: float = -math.inf
+    high: float = math.inf
+    above: float | None = None
+    choices: tuple[str, ...] = ()
+    required: bool = False
+
+    def checked(self, value: Any) -> Any:
+        """The value in its proper type, or an error that says what is allowed."""
+        if isinstance(value, str):
+            for choice in self.choices:
+                if spelling(value) == spelling(choice):
+                    return choice
+        try:
+            converted = _CONVERTERS.get(self.type, self.type)(value)
+            if self._allows(converted):
+                return converted
+        except HpcdiffError as error:
+            raise HpcdiffError(f"{self.name}: {error}") from None
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise HpcdiffError(f"{self.name} must be {self._allowed()}, not {value!r}")
+
+    def _allows(self, value: Any) -> bool:
+        if self.type is str:
+            return not self.choices
+        if not isinstance(value, float | int) or self.type is object:
+            return True
+        if not math.isfinite(value) and value != self.default:
+            return False
+        return self.low <= value <= self.high and (self.above is None or value > self.above)
+
+    def _allowed(self) -> str:
+        limits = [f"above {self.above:g}"] if self.above is not None else []
+        limits += [f"at least {self.low:g}"] if self.low > -math.inf else []
+        limits += [f"at most {self.high:,.15g}"] if self.high < math.inf else []
+        kind = _KINDS.get(self.type, "valid") + (f" ({' and '.join(limits)})" if limits else "")
+        words = list(self.choices) if self.type is str and self.choices else [kind, *self.choices]
+        return " or ".join(words)
+
+
+def spelling(name: str) -> str:
+    """Names are the same in any letter case, and with dashes or underscores."""
+    return name.strip().lower().replace("-", "_")
+
+
+def known_name(name: object, known: Iterable[str], what: str) -> str:
+    """The one of `known` that `name` spells, or an error that offers the nearest."""
+    spelt = {spelling(each): each for each in known}
+    if (given := spelling(str(name))) in spelt:
+        return spelt[given]
+    near = difflib.get_close_matches(given, spelt, 1)
+    hint = f"did you mean {spelt[near[0]]}? " if near else ""
+    raise HpcdiffError(
+        f"unknown {what} {name!r}; {hint}The choices are: {', '.join(spelt.values()) or 'none'}"
+    )
+
+
+def _real(value: Any) -> float:
+    if isinstance(value, bool):
+        raise TypeError
+    return float(value)
+
+
+def _whole(value: Any) -> int:
+    number = _real(value)
+    if not number.is_integer():
+        raise ValueError
+    # A float would round the largest seeds.
+    exact = isinstance(value, numbers.Integral) or str(value).isdecimal()
+    return int(value if exact else number)
+
+
+def _truth(value: Any) -> bool:
+    return bool(["false", "true"].index(str(value).lower()))
+
+
+def _ids(value: Any) -> list[str]:
+    if isinstance(value, str):
+        value = [word.strip() for word in value.split(",")]
+    ids = [str(each) for each in (value if isinstance(value, Iterable) else [value])]
+    require(ids and all(ids), "an id is missing")
+    return ids
+
+
+_CONVERTERS: dict[Any, Any] = {
+    float: _real,
+    int: _whole,
+    bool: _truth,
+    list: _ids,
+    object: lambda value: value,
+}
+_KINDS = {float: "a number", int: "a whole number", bool: "true or false", list: "a list of ids"}
