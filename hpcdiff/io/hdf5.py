@@ -1,9 +1,10 @@
 """What all of hpcdiff's HDF5 files share: a header, text columns and atomic creation."""
 
+import io
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -41,25 +42,41 @@ def write_header(file: h5py.File, kind: str, parameters: Mapping[str, Any], seed
     )
 
 
+class _Sink(io.FileIO):
+    """Keeps a write error from HDF5, which crashes when it cannot close a file on a full disk."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        try:
+            while rest and self.failure is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return 0
+
+
 @contextmanager
 def create_file(
     path: PathLike, kind: str, parameters: Mapping[str, Any], seed: int = 0
 ) -> Iterator[h5py.File]:
     """Write a file that appears at `path` only if the block succeeds."""
-    with atomic_path(path) as partial:
-        # Locks fail on NFS and parallel file systems; a lone writer needs none.
-        file = h5py.File(partial, "w", locking=False)
+    with atomic_path(path) as partial, _Sink(partial, "r+") as sink:
         try:
-            write_header(file, kind, parameters, seed)
-            yield file
-        except BaseException:
-            with suppress(OSError, RuntimeError):  # On a full disk, closing fails too.
-                file.close()
-            raise
-        try:
-            file.close()
-        except RuntimeError as error:
-            raise OSError(str(error)) from error
+            with h5py.File(sink, "w") as file:
+                write_header(file, kind, parameters, seed)
+                yield file
+        finally:
+            if sink.failure is not None:
+                raise sink.failure
 
 
 def open_file(path: PathLike, *kinds: str) -> h5py.File:
@@ -67,6 +84,7 @@ def open_file(path: PathLike, *kinds: str) -> h5py.File:
     require(Path(path).exists(), f"{path}: no such file")
     require(is_hdf5(path), f"{path} is not an HDF5 file written by hpcdiff")
     try:
+        # Locks fail on NFS and parallel file systems, and finished files never change.
         file = h5py.File(path, "r", locking=False)
     except OSError as error:
         raise HpcdiffError(f"{path} is truncated or damaged: {error}") from error
