@@ -42,3 +42,14 @@ def add_output(parser: argparse.ArgumentParser, what: str, required: bool = True
 
 def add_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="random seed (default: 0)")
+
+
+def table_report(name: str, columns: Mapping[str, Any], output: str | None) -> Report:
+    """Write the columns to `output` and count the rows; with no output, report the rows."""
+    if output is None:
+        rows = zip(*columns.values(), strict=True)
+        return {name: [dict(zip(columns, row, strict=True)) for row in rows]}
+    from hpcdiff.io.write_table import write_table
+
+    write_table(output, columns)
+    return {name: len(next(iter(columns.values()))), "output": output}

@@ -84,5 +84,11 @@ class CascadeEmbedding(Embedding):
     model_name = "cascade"
 
 
+class PairwiseEmbedding(Embedding):
+    """The influence and selectivity model. With several threads, results vary from run to run."""
+
+    model_name = "pairwise"
+
+
 def _training_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name not in ("seed", "warm_start")}

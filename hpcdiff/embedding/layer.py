@@ -11,7 +11,7 @@ from hpcdiff._ext import vector_path, vectorised
 from hpcdiff._ext.shards import fill_uniform, renumber, rows_read
 from hpcdiff.embedding.clock import apply_clock, fit_clock
 from hpcdiff.embedding.held_out import score_held_out
-from hpcdiff.embedding.learner import OBJECTIVE_UNITS, EpochShare, Slab
+from hpcdiff.embedding.learner import OBJECTIVE_UNITS, EpochShare, Slab, padded_width, task_cuts
 from hpcdiff.embedding.pool import Pool
 from hpcdiff.embedding.settings import LayerSettings, Run
 from hpcdiff.embedding.shard import Shard, read_shard
@@ -22,19 +22,13 @@ from hpcdiff.parallel.ghosts import GhostTable, aligned_zeros
 from hpcdiff.parallel.world import World
 from hpcdiff.rng import stream_key
 
-_EVENTS_PER_TASK = 2048
 _TASKS_BETWEEN_POLLS = 16  # About a third of a millisecond per thread.
 _BYTES_PER_EVENT = 16
 
 
-def padded_width(dim: int) -> int:
-    """Rows are whole cache lines; the spare columns stay zero."""
-    return -(-dim // 16) * 16
-
-
 def default_l2(events: int, nodes: int, cascades: int) -> float:
-    """A third of the largest singular value that chance gives a table this dense."""
-    return (math.sqrt(events / nodes) + math.sqrt(events / cascades)) / 3
+    """Half the largest singular value that chance gives a table this dense."""
+    return (math.sqrt(events / nodes) + math.sqrt(events / cascades)) / 2
 
 
 @dataclass
@@ -115,15 +109,13 @@ class LayerLearner:
         return held
 
     def _side(self, name: str, shard: Shard, held: np.ndarray) -> Side:
-        rows = len(shard.offset) - 1
-        shares = np.arange(0, shard.training.stop, _EVENTS_PER_TASK)
         return Side(
             name,
             shard,
             GhostTable(self._world, shard.bounds, held, self._width),
-            np.zeros(rows, np.float32),
+            np.zeros(len(shard.offset) - 1, np.float32),
             Pool(self._world, shard.offset, self._width, self._kernel.PADDING),
-            np.union1d(np.searchsorted(shard.offset, shares), [0, rows]),
+            task_cuts(shard.offset),
         )
 
     def parameters(self) -> dict[str, Any]:

@@ -8,6 +8,18 @@ import numpy as np
 # Objectives are summed as whole numbers of these units per nat, so that the order of the sum,
 # and with it the number of ranks and threads, cannot matter.
 OBJECTIVE_UNITS = 2.0**20
+_EVENTS_PER_TASK = 2048
+
+
+def padded_width(dim: int) -> int:
+    """Rows are whole cache lines; the spare columns stay zero."""
+    return -(-dim // 16) * 16
+
+
+def task_cuts(offset: np.ndarray) -> np.ndarray:
+    """Cut the rows into tasks of about equal events, for threads to take."""
+    shares = np.arange(0, offset[-1], _EVENTS_PER_TASK)
+    return np.union1d(np.searchsorted(offset, shares), [0, len(offset) - 1])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from hpcdiff.durations import Duration
+from hpcdiff.durations import Duration, parse_duration
 from hpcdiff.errors import require
 
 MAX_DIM = 4096
@@ -36,14 +36,15 @@ class Checked:
     """Checks a frozen dataclass's `setting` fields, and makes NumPy numbers plain."""
 
     def __post_init__(self: Any) -> None:
-        abstract = {int: numbers.Integral, float: numbers.Real}
+        abstract = {int: numbers.Integral, float: numbers.Real, str: object}
         for item in fields(self):
             value, rule = getattr(self, item.name), item.metadata
             if rule and not (value is None and item.default is None):
                 valid = isinstance(value, abstract.get(rule["kind"], rule["kind"]))
                 message = f"{item.name} must be {rule['allowed']}, not {value!r}"
                 require(valid and rule["test"](value), message)
-                object.__setattr__(self, item.name, rule["kind"](value))
+                if rule["kind"] is not str:
+                    object.__setattr__(self, item.name, rule["kind"](value))
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,24 @@ class LayerSettings(Checked):
         "quantile or linear",
         lambda x: x in ("quantile", "linear"),
     )
+
+
+@dataclass(frozen=True)
+class PairwiseSettings(Checked):
+    """The rate from u to v is influence_u . selectivity_v, plus a small fixed background."""
+
+    dim: int = dimension(128)
+    holdout: float = held_out_share()
+    step: float = positive(5.0, "times that the first epoch renews a node's vectors")
+    window: Duration | None = setting(
+        None,
+        str,
+        "how long each cascade is watched from its start (default: the longest delay)",
+        "a duration above zero",
+        lambda x: parse_duration(x)[0] > 0,
+    )
+    prior: float = positive(1.0, "events without any response credited to each node")
+    smoothing: float = positive(0.3, "responses credited to each node, spread over the topics")
 
 
 @dataclass(frozen=True)
@@ -110,8 +129,10 @@ class Run(Checked):
 class ModelEntry:
     settings: Any
     learner: str  # imported only when chosen
+    spreads_over_ranks: bool
 
 
 MODELS = {
-    "cascade": ModelEntry(LayerSettings, "hpcdiff.embedding.layer:LayerLearner"),
+    "cascade": ModelEntry(LayerSettings, "hpcdiff.embedding.layer:LayerLearner", True),
+    "pairwise": ModelEntry(PairwiseSettings, "hpcdiff.embedding.pairwise:PairwiseLearner", False),
 }

@@ -39,6 +39,11 @@ def untrained(
     source: Any, model: str, options: Mapping[str, Any], seed: int, world: World, scratch: Path
 ) -> Iterator[SpreadModel]:
     settings, run, reading = split_options(model, options)
+    require(
+        world.size == 1 or MODELS[model].spreads_over_ranks,
+        f"the {model} model runs on threads, not ranks. Without mpiexec or srun, run "
+        f"`hpcdiff train DATA -o MODEL --model {model} --threads {world.size}`",
+    )
     module, name = MODELS[model].learner.split(":")
     with shared_cascades(source, world, scratch, **reading) as data:
         learner = getattr(importlib.import_module(module), name)(data, settings, run, seed, world)

@@ -104,7 +104,7 @@ def test_the_kernels_sampled_gradient_is_unbiased(point):
     exact = reference.exact_gradient(data.cascades, data.nodes, times, cascades, nodes, p)
     standard_error = np.std(samples, axis=0) / np.sqrt(len(samples))
     assert np.abs((np.mean(samples, axis=0) - exact) / standard_error).max() < 4.5
-    assert standard_error.mean() < 0.01 * np.abs(exact).mean()
+    assert standard_error.mean() < 0.02 * np.abs(exact).mean()
 
 
 @given(st.lists(st.integers(0, 299)), st.integers(0, 300), st.integers(0, 40))

@@ -171,5 +171,7 @@ def test_a_warm_start_keeps_old_nodes_in_place_and_learns_new_ones(sbm_file, tmp
     _, before, after = np.intersect1d(old.node_ids, new.node_ids, return_indices=True)
     moved = new.node_vectors[after] - old.node_vectors[before]
     assert np.linalg.norm(moved) < 0.5 * np.linalg.norm(old.node_vectors)
-    lengths = np.linalg.norm(new.node_vectors, axis=1)
-    assert np.delete(lengths, after).mean() > 0.8 * lengths[after].mean()
+    block = new.node_ids.astype(int) // 100
+    fresh = np.delete(np.arange(len(block)), after)
+    nearest_old = after[np.argmax(new.node_vectors[fresh] @ new.node_vectors[after].T, axis=1)]
+    assert np.mean(block[fresh] == block[nearest_old]) > 0.9

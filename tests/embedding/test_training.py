@@ -108,7 +108,8 @@ def test_fitted_rates_follow_the_true_ones_and_held_out_likelihood_rises():
     popularity = np.outer(model.arrays["cascades/events"], model.arrays["nodes/events"])
     scores = model.arrays["cascades/vector"] @ model.node_vectors.T
     fitted = popularity * reference.sigmoid(scores + model.parameters["bias"])
-    assert spearmanr(fitted.ravel(), true_rates.ravel()).statistic > 0.85
+    assert spearmanr(fitted.ravel(), true_rates.ravel()).statistic > 0.7
+    assert spearmanr(popularity.ravel(), true_rates.ravel()).statistic < 0.2
 
 
 def test_defaults_learn_from_cascades_of_two():

@@ -1,0 +1,17 @@
+import argparse
+
+from hpcdiff.cli.options import Report, add_output, command, table_report
+from hpcdiff.parallel.world import World
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    command(parser, run, "hpcdiff edges model.h5 --top 1000 -o edges.csv")
+    parser.add_argument("model", metavar="MODEL", help="a model from train --model pairwise")
+    parser.add_argument("--top", type=int, default=100, help="links to list (default: 100)")
+    add_output(parser, "a table of source, target and rate (default: print it)", required=False)
+
+
+def run(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.embedding.network import strongest_edges
+
+    return table_report("edges", strongest_edges(args.model, args.top), args.output)
