@@ -60,6 +60,12 @@ def take(texts: pa.Array, rows: np.ndarray) -> pa.Array:
     return texts.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers))
 
 
+def to_numbers(values: pa.Array, dtype: type) -> np.ndarray:
+    """A view of numbers that have no nulls. Arrow's own would import pandas too."""
+    size = np.dtype(dtype).itemsize
+    return np.frombuffer(values.buffers()[1] or b"", dtype, len(values), size * values.offset)
+
+
 def to_objects(texts: pa.Array) -> np.ndarray:
     return np.fromiter(texts.to_pylist(), object, len(texts))
 

@@ -1,0 +1,144 @@
+"""Any table as batches of Arrow columns that know which line or row they came from."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hpcdiff._ext.cells import Fault, Splitter
+from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.io.fields import Field, place_fields
+from hpcdiff.io.files import read_blocks, sample_lines, starts_with
+from hpcdiff.io.ids import as_arrow, from_buffers
+from hpcdiff.io.layout import BLANKS, Layout, find_layout
+
+_BATCH_ROWS = 1 << 18
+_LONGEST_ROW_BYTES = 1 << 26
+
+
+@dataclass(frozen=True)
+class Origin:
+    source: str
+    unit: str  # "line" or "row"
+    numbers: Sequence[int] | np.ndarray
+
+    def where(self, row: int) -> str:
+        return f"{self.source}, {self.unit} {self.numbers[row]}"
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: dict[str, pa.Array]
+    origin: Origin
+    skipped: int = 0  # empty rows and comments
+
+
+def is_parquet(path: Path) -> bool:
+    return starts_with(path, b"PAR1")
+
+
+def _places(
+    fields: Sequence[Field], header: list[str] | None, width: int, source: str, others: bool
+) -> dict[str, int]:
+    places = place_fields(fields, header, width, source)
+    taken = {field.name for field in fields}
+    for column in sorted(set(range(width)) - set(places.values())) if others else []:
+        name = header[column] if header and header[column] else f"column{column + 1}"
+        require(name not in taken, f"{source} has two columns for {name!r}")
+        places[name] = column
+        taken.add(name)
+    return places
+
+
+def file_batches(path: Path, fields: Sequence[Field], others: bool = False) -> Iterator[Batch]:
+    if is_parquet(path):
+        yield from _parquet_batches(path, fields, others)
+    elif layout := find_layout(sample_lines(path), fields):
+        places = _places(fields, layout.header, layout.width, str(path), others)
+        yield from text_batches(path, layout, places)
+
+
+def text_batches(path: Path, layout: Layout, places: Mapping[str, int]) -> Iterator[Batch]:
+    slots = np.full(layout.width, -1, np.int32)
+    slots[list(places.values())] = range(len(places))
+    fewest = layout.width if layout.quoted else max(places.values()) + 1
+    splitter = Splitter(
+        ord(layout.separator), slots, fewest, layout.comments, layout.quoted, layout.lines_above + 1
+    )
+    above, rest, skipped = layout.lines_above, b"", 0
+    for block in read_blocks(path):
+        if above:
+            lines = block.splitlines(keepends=True)
+            block, above = b"".join(lines[above:]), max(0, above - len(lines))
+        block = rest + block
+        used, numbers, offsets, data = splitter.split(block or b"\n")
+        rest = block[used:]
+        if len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1:
+            numbers = range(numbers[0], numbers[-1] + 1)
+        else:
+            numbers = numbers.copy()
+        columns = {name: from_buffers(offsets[i], data[i]) for i, name in enumerate(places)}
+        newly_skipped = splitter.skipped_lines - skipped if block else 0
+        skipped = splitter.skipped_lines
+        yield Batch(columns, Origin(str(path), "line", numbers), newly_skipped)
+        if splitter.fault or len(rest) > _LONGEST_ROW_BYTES:
+            break
+    if splitter.fault == Fault.WRONG_WIDTH:
+        between = "spaces" if layout.separator == BLANKS else repr(layout.separator)
+        raise HpcdiffError(
+            f"{path}, line {splitter.line}: {splitter.cells} cell(s) where the table has "
+            f"{layout.width}, separated by {between}"
+        )
+    require(not rest, f"{path}, line {splitter.line}: a quote opens and is never closed")
+
+
+def _parquet_batches(path: Path, fields: Sequence[Field], others: bool) -> Iterator[Batch]:
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as file:
+            names = file.schema_arrow.names
+            places = _places(fields, names, len(names), str(path), others)
+            wanted, first = [names[column] for column in places.values()], 1
+            yield Batch({name: pa.nulls(0) for name in places}, Origin(str(path), "row", []))
+            for batch in file.iter_batches(_BATCH_ROWS, columns=wanted):
+                columns = {name: batch[names[column]] for name, column in places.items()}
+                yield Batch(columns, Origin(str(path), "row", range(first, first + len(batch))))
+                first += len(batch)
+    except (pa.ArrowException, OSError) as error:
+        raise HpcdiffError(f"{path} is truncated or damaged: {error}") from error
+
+
+def memory_batches(table: Any, fields: Sequence[Field], others: bool = False) -> Iterator[Batch]:
+    """A data frame, Arrow table or mapping of columns; or an array or list of rows."""
+    header: list[str] | None
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        table = {name: table[name] for name in table.dtype.names}
+    if isinstance(table, list | tuple | np.ndarray):
+        rows = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
+        require(rows.ndim == 2, "the rows of a table must all have the same length")
+        table, keys, header = rows.T, list(range(rows.shape[1])), None
+    else:
+        keys = table if isinstance(table, Mapping) else getattr(table, "column_names", None)
+        keys = getattr(table, "columns", None) if keys is None else keys
+        require(keys is not None, f"cannot read a table from a {type(table).__name__}")
+        keys = list(keys)
+        header = None if keys == list(range(len(keys))) else [str(key) for key in keys]
+    places = _places(fields, header, len(keys), "the table", others)
+    columns = {name: as_arrow(table[keys[column]]) for name, column in places.items()}
+    lengths = {len(column) for column in columns.values()}
+    require(len(lengths) == 1, "the table's columns differ in length")
+    whole = Origin("the table", "row", range(1, lengths.pop() + 1))
+    for start in range(0, max(1, len(whole.numbers)), _BATCH_ROWS):
+        part = slice(start, start + _BATCH_ROWS)
+        yield Batch(
+            {name: _joined(column[part]) for name, column in columns.items()},
+            replace(whole, numbers=whole.numbers[part]),
+        )
+
+
+def _joined(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

@@ -1,0 +1,143 @@
+"""Cascades from whatever the user has. An imported file needs only NumPy and h5py."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from hpcdiff.durations import SECONDS
+from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.io.atomic import PathLike, check_writable
+from hpcdiff.io.cascades import CascadeData, create_cascades, open_cascades
+from hpcdiff.io.hdf5 import is_hdf5
+from hpcdiff.parallel.world import World, joined
+
+FORMATS = ("table", "lines", "netinf", "infopath", "deephawkes", "gdelt")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None  # one of FORMATS; by default, judged by each file's content
+    cascade_column: str | int | None = None  # a name, or a position from 1
+    node_column: str | int | None = None
+    time_column: str | int | None = None
+    time_unit: str | None = None  # of bare numbers
+    date_format: str | None = None  # dmy, mdy, ymd or a strptime pattern
+
+    @classmethod
+    def checked(cls, options: dict[str, Any]) -> "ReadOptions":
+        known = [field.name for field in fields(cls)]
+        for name in options:
+            require(name in known, f"unknown option {name!r}; use {', '.join(known)}")
+        for name, choices in ("format", FORMATS), ("time_unit", SECONDS):
+            value = options.get(name)
+            require(
+                value is None or value in choices,
+                f"unknown {name.replace('_', ' ')} {value!r}; use {', '.join(choices)}",
+            )
+        return cls(**options)
+
+
+def read_cascades(source: Any, **options: Any) -> CascadeData:
+    """Cascades in memory. The options are those of ReadOptions.
+
+    `source` is an imported file; a path or paths in any format; a data frame, Arrow table or
+    dict of columns; a SciPy sparse matrix of times, cascades by nodes; or CascadeData.
+    """
+    with _opened(source, ReadOptions.checked(options)) as data:
+        return data.loaded()
+
+
+def import_data(source: Any, output: PathLike, comm: Any = None, **options: Any) -> dict[str, Any]:
+    """Write `source` as a data file, and report what was read, merged and dropped."""
+    checked = ReadOptions.checked(options)
+
+    def write() -> dict[str, Any]:
+        check_writable(output, source if isinstance(source, list | tuple) else [source])
+        with _opened(source, checked) as data, create_cascades(output, data, asdict(checked)):
+            return summarise(data)
+
+    with joined(comm) as world:
+        return world.on_root(write)
+
+
+def summarise(data: CascadeData) -> dict[str, Any]:
+    sizes = {"events": data.events, "cascades": len(data.cascades), "nodes": len(data.nodes)}
+    return {**sizes, "time_unit": data.time_unit, **data.report}
+
+
+@contextmanager
+def shared_cascades(
+    source: Any, world: World, scratch_dir: PathLike | None, **options: Any
+) -> Iterator[CascadeData]:
+    """Data of which each rank reads only its slices. Collective; the root's `source` counts.
+
+    With several ranks, the root imports anything but a data file into `scratch_dir`, which
+    all ranks must see. The copy loses its name once they have opened it, if they share a host,
+    and otherwise at the end: a network file system drops a file that another host unlinks.
+    """
+    checked = ReadOptions.checked(options)
+    imported = world.broadcast(_imported_file(source) if world.is_root else None)
+    if world.size == 1 or imported is not None:
+        with _opened(imported or source, checked) as data:
+            yield data
+        return
+    copy = world.on_root(lambda: _import_copy(source, scratch_dir, checked))
+    try:
+        with ExitStack() as stack:
+            unseen = world.sum(int(not copy.exists()))
+            require(not unseen, f"{unseen} ranks cannot see {copy.parent}; use a shared folder")
+            data = stack.enter_context(open_cascades(copy))
+            if len(world.gather_on_host(None)) == world.size and world.is_root:
+                copy.unlink()
+            yield data
+        world.allgather(None)
+    finally:
+        if world.is_root:
+            copy.unlink(missing_ok=True)
+
+
+def _import_copy(source: Any, folder: PathLike | None, options: ReadOptions) -> Path:
+    with _opened(source, options) as data:
+        handle, name = tempfile.mkstemp(".h5", ".hpcdiff-import-", Path(folder or ".").resolve())
+        os.close(handle)
+        try:
+            with create_cascades(name, data, asdict(options)):
+                return Path(name)
+        except BaseException:
+            Path(name).unlink(missing_ok=True)
+            raise
+
+
+def _imported_file(source: Any) -> PathLike | None:
+    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    return only if is_hdf5(only) else None
+
+
+@contextmanager
+def _opened(source: Any, options: ReadOptions) -> Iterator[CascadeData]:
+    if isinstance(source, CascadeData):
+        yield _with_unit(source, options, "the data")
+    elif path := _imported_file(source):
+        with open_cascades(path) as data:
+            yield _with_unit(data, options, str(path))
+    else:
+        from hpcdiff.io.events import read_events
+
+        yield read_events(source, options)
+
+
+def _with_unit(data: CascadeData, options: ReadOptions, name: str) -> CascadeData:
+    for option, value in asdict(options).items():
+        if value is not None and option != "time_unit":
+            flag = "--" + option.replace("_", "-")
+            raise HpcdiffError(f"{name} is already imported, so {flag} does not apply")
+    require(
+        None in (options.time_unit, data.time_unit) or options.time_unit == data.time_unit,
+        f"{name} has times in {data.time_unit}, which conflicts with "
+        f"--time-unit {options.time_unit}",
+    )
+    return replace(data, time_unit=data.time_unit or options.time_unit)

@@ -1,0 +1,193 @@
+"""The one reader of users' tables. A caller declares fields and gets arrays."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hpcdiff._ext.ids import Encoder
+from hpcdiff.durations import SECONDS
+from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.io.batches import Batch, Origin, file_batches, memory_batches
+from hpcdiff.io.collectors import (
+    CellError,
+    IdCollector,
+    NumberCollector,
+    TextCollector,
+    sorted_ids,
+)
+from hpcdiff.io.fields import Field, Kind
+from hpcdiff.io.files import as_paths
+from hpcdiff.io.ids import to_objects
+from hpcdiff.memory import require_memory
+
+__all__ = ["Field", "Table", "collect", "read_table"]
+
+_BYTES_PER_CELL = 16
+
+
+class Table:
+    """Columns by field name: int32 codes for ids, float64 for numbers and times, Arrow for text.
+
+    Codes follow the ids' order (shortest first, then by bytes), not the order of the rows.
+    """
+
+    def __init__(self) -> None:
+        self.columns: dict[str, Any] = {}
+        self.id_text: dict[str, pa.Array] = {}  # by field name
+        self.rows = 0
+        self.skipped = 0  # empty rows and comments
+        self.dated = False  # times were date-times, and are now seconds since 1970, UTC
+        self.time_unit: str | None = None
+        self._starts: list[int] = []
+        self._origins: list[Origin] = []
+
+    def __getitem__(self, name: str) -> Any:
+        return self.columns[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def ids(self, name: str) -> np.ndarray:
+        """What an id field's codes stand for, as an object array of str."""
+        return to_objects(self.id_text[name])
+
+    def where(self, row: int) -> str:
+        """Such as "calls.csv, line 12"."""
+        batch = bisect_right(self._starts, row) - 1
+        return self._origins[batch].where(row - self._starts[batch])
+
+    def require(self, valid: np.ndarray, message: str) -> None:
+        """Refuse the first row that is not valid, naming its file and line."""
+        if not valid.all():
+            raise HpcdiffError(f"{self.where(int(valid.argmin()))}: {message}")
+
+    def _count(self, batch: Batch) -> None:
+        self._starts.append(self.rows)
+        self._origins.append(batch.origin)
+        self.rows += len(batch.origin.numbers)
+        self.skipped += batch.skipped
+
+
+def read_table(
+    source: Any,
+    fields: Sequence[Field],
+    *,
+    columns: Mapping[str, str | int | None] | None = None,
+    time_unit: str | None = None,
+    date_format: str | None = None,
+    others: Kind | None = None,
+    allow_empty: bool = False,
+) -> Table:
+    """Read a path, several paths, a data frame, an Arrow table, a dict of columns or rows.
+
+    `columns` holds the user's choice of column for some fields: a name, or a position from 1.
+    `others` reads all undeclared columns too, as that kind, under their own names.
+    """
+    chosen = dict(columns or {})
+    unknown = set(chosen) - {field.name for field in fields}
+    require(not unknown, f"unknown column roles {sorted(unknown)}")
+    fields = [replace(field, chosen=chosen.get(field.name, field.chosen)) for field in fields]
+    paths = as_paths(source)
+    if paths is None:
+        batches = memory_batches(source, fields, others is not None)
+    else:
+        batches = (b for path in paths for b in file_batches(path, fields, others is not None))
+    table = collect(batches, fields, time_unit, date_format, others or "text")
+    name = "the table" if paths is None else ", ".join(map(str, paths[:3]))
+    require(table.rows or allow_empty, f"{name} has no rows of data")
+    return table
+
+
+def collect(
+    batches: Iterable[Batch],
+    fields: Sequence[Field],
+    time_unit: str | None = None,
+    date_format: str | None = None,
+    others: Kind = "text",
+) -> Table:
+    """Convert and join batches, whatever made them."""
+    known = time_unit is None or time_unit in SECONDS
+    require(known, f"unknown time unit {time_unit!r}; use {', '.join(SECONDS)}")
+    table, declared = Table(), {field.name: field for field in fields}
+    encoders: dict[str, Encoder] = defaultdict(Encoder)
+    collectors: dict[str, Any] = {}
+
+    def start(names: Iterable[str]) -> None:
+        for name in names:
+            field = declared.get(name, Field(name, others, blanks=True))
+            if field.kind == "id":
+                collectors[name] = IdCollector(field, encoders[field.space or name])
+            elif field.kind == "text":
+                collectors[name] = TextCollector(field)
+            else:
+                collectors[name] = NumberCollector(field, date_format)
+
+    try:
+        for batch in _read_ahead(iter(batches)):
+            if not collectors:
+                start(batch.columns)
+            if differing := collectors.keys() ^ batch.columns.keys():
+                raise HpcdiffError(
+                    f"only one of {table._origins[0].source} and {batch.origin.source} "
+                    f"has a {min(differing)} column"
+                )
+            table._count(batch)
+            if len(table._starts) % 64 == 0:
+                needed = _BYTES_PER_CELL * table.rows * len(collectors)
+                require_memory(needed, f"reading {batch.origin.source}", "use a larger host")
+            for name, cells in batch.columns.items():
+                _add(collectors[name], cells, batch.origin.source)
+        if not collectors:
+            start(field.name for field in fields if not field.optional)
+        _finish(table, collectors, encoders, time_unit)
+    except CellError as error:
+        raise HpcdiffError(f"{table.where(error.row)}: {error.message}") from None
+    return table
+
+
+def _add(collector: Any, cells: pa.Array, source: str) -> None:
+    try:
+        collector.add(cells)
+    except pa.ArrowException as error:
+        name, kind = collector.field.name, collector.field.kind
+        raise HpcdiffError(f"{source}: cannot read {name} as {kind}: {error}") from error
+
+
+def _finish(
+    table: Table, collectors: dict[str, Any], encoders: dict[str, Encoder], time_unit: str | None
+) -> None:
+    spaces = {space: sorted_ids(encoder) for space, encoder in encoders.items()}
+    table.time_unit = time_unit
+    for name, collector in collectors.items():
+        if isinstance(collector, IdCollector):
+            table.id_text[name], new_code = spaces[collector.field.space or name]
+            table.columns[name] = collector.finish(table.id_text[name], new_code)
+        elif isinstance(collector, TextCollector):
+            table.columns[name] = collector.finish()
+        else:
+            table.columns[name] = collector.finish(time_unit)
+            if collector.field.kind == "time" and collector.in_seconds:
+                require(
+                    time_unit in (None, "s"),
+                    f"--time-unit {time_unit} is for bare numbers, but the {name} column of "
+                    f"{table._origins[0].source} has its own unit; leave the option out",
+                )
+                table.dated, table.time_unit = table.dated or collector.dated, "s"
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """A second thread splits the next batch while this one is converted."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
