@@ -8,9 +8,20 @@ from rng cimport rng_below, rng_next, rng_stream, rng_t, rng_uniform
 
 import numpy as np
 
+
+cdef extern from "coins.h" nogil:
+    uint32_t coins_below(uint64_t low, uint64_t high, const uint8_t* limits, uint32_t* tied)
+    void add_to_eight(int64_t* out, const int64_t* values, int64_t base)
+    int lowest_bit "__builtin_ctz"(uint32_t bits)
+
+cpdef enum:
+    LANES = 16
+
 cdef enum:
     LAYERS = 256
     WAITING_HITS = 1024
+
+cdef double RARE = 0.07  # Below this chance, jumping between successes beats flipping coins.
 
 # Marsaglia and Tsang's ziggurat gives 98% of exponential draws without a logarithm.
 cdef double TAIL = 7.69711747013104972
@@ -48,12 +59,31 @@ cdef inline double exponential(rng_t* rng) noexcept nogil:
             return x
 
 
+# For each byte, the places of its set bits, and how many there are.
+cdef int64_t[256][8] set_places
+cdef uint8_t[256] set_count
+
+
+cdef void list_set_bits() noexcept:
+    cdef int byte, place
+    for byte in range(256):
+        for place in range(8):
+            if byte >> place & 1:
+                set_places[byte][set_count[byte]] = place
+                set_count[byte] += 1
+
+
+list_set_bits()
+
+
+# An arc's chance is (coarse + fine) / 256. One random byte settles 255 flips in 256.
 cdef struct network_t:
     int64_t nodes
     const int64_t* offset  # NULL for a complete graph
     const int32_t* target
-    const uint32_t* threshold  # of 2^31, for each arc; NULL if all arcs share one chance
-    uint32_t shared_threshold
+    const uint8_t* coarse
+    const float* fine
+    int64_t per_arc  # all bits set if each arc has its own chance; 0 if they share the first 16
     double gap_scale  # positive if successes are so rare that it pays to jump between them
 
 
@@ -70,10 +100,11 @@ cdef inline int64_t draw_gap(const network_t* net, rng_t* rng) noexcept nogil:
 cdef inline int64_t attempt(const network_t* net, dice_t* dice, int64_t u,
                             int64_t* hit) noexcept nogil:
     """Try each arc of u. A success is listed as u << 32 | the arc's place among u's."""
-    cdef int64_t degree = net.offset[u + 1] - net.offset[u] if net.offset else net.nodes - 1
-    cdef int64_t hits = 0, place, tag = u << 32, step = net.threshold != NULL
-    cdef const uint32_t* threshold = &net.shared_threshold
-    cdef uint64_t bits
+    cdef int64_t first = net.offset[u] if net.offset else 0
+    cdef int64_t degree = net.offset[u + 1] - first if net.offset else net.nodes - 1
+    cdef int64_t hits = 0, place = 0, tag = u << 32, arc
+    cdef uint32_t won, tied, real, lane
+    cdef uint64_t low
     if net.gap_scale:
         while dice.gap < degree:
             hit[hits] = tag + dice.gap
@@ -82,18 +113,22 @@ cdef inline int64_t attempt(const network_t* net, dice_t* dice, int64_t u,
             dice.next_gap = draw_gap(net, &dice.rng)
         dice.gap -= degree
         return hits
-    if step:
-        threshold = net.threshold + net.offset[u]
-    for place in range(0, degree - 1, 2):
-        bits = rng_next(&dice.rng)
-        hit[hits] = tag + place
-        hits += (<uint32_t>bits >> 1) < threshold[0]
-        hit[hits] = tag + place + 1
-        hits += (bits >> 33) < threshold[step]
-        threshold += 2 * step
-    # The threshold after a node's last is read but ignored, so the array has a spare one.
-    hit[hits] = tag + degree - 1
-    return hits + (degree & ((rng_next(&dice.rng) >> 33) < threshold[0]))
+    while True:
+        arc, low = (first + place) & net.per_arc, rng_next(&dice.rng)
+        won = coins_below(low, rng_next(&dice.rng), net.coarse + arc, &tied)
+        real = (1 << min(degree - place, LANES)) - 1
+        won, tied = won & real, tied & real
+        while tied:
+            lane = lowest_bit(tied)
+            won |= (rng_uniform(&dice.rng) < net.fine[arc + lane]) << lane
+            tied &= tied - 1
+        add_to_eight(hit + hits, set_places[won & 255], tag + place)
+        hits += set_count[won & 255]
+        add_to_eight(hit + hits, set_places[won >> 8], tag + place + 8)
+        hits += set_count[won >> 8]
+        place += LANES
+        if place >= degree:
+            return hits
 
 
 cdef inline int32_t hit_target(const network_t* net, int64_t hit) noexcept nogil:
@@ -111,18 +146,20 @@ cdef struct arrival_t:
 cdef class Cascades:
     """Holds the scratch space that runs share, so a run costs only what it reaches.
 
-    Arc e's chance at time t is thresholds[(t // slot_length) % slots, e] / 2^31 or, without
-    thresholds, `chance`. `delay` has one mean or one for each arc; None means whole steps.
+    `coarse` and `fine` have a row for each slot of time, with LANES columns more than there
+    are arcs, or just LANES if all arcs share a `chance` (which is None otherwise).
+    `delay` has one mean or one for each arc; None means whole steps.
     """
 
     cdef network_t net
     cdef object kept_alive
-    cdef const uint32_t[:, ::1] thresholds
+    cdef const uint8_t[:, ::1] coarse
+    cdef const float[:, ::1] fine
     cdef const double[::1] delay, start_time
     cdef const int32_t[::1] starter
     cdef int64_t random_starters
     cdef double slot_length, horizon
-    cdef bint timed, varying_delays
+    cdef bint timed, varying_delays, keep
     cdef int64_t[::1] hits
     cdef uint8_t[::1] reached
     cdef double[::1] earliest
@@ -130,22 +167,22 @@ cdef class Cascades:
     cdef int64_t queued, capacity
 
     def __init__(self, nodes, const int64_t[::1] offset, const int32_t[::1] target, most_arcs,
-                 double chance, thresholds, slot_length, delay, exponential_delays, horizon,
+                 chance, coarse, fine, slot_length, delay, exponential_delays, horizon,
                  starter, start_time, random_starters):
         self.kept_alive = offset, target
         self.net.nodes = nodes
         if offset.shape[0]:
             self.net.offset = &offset[0]
             self.net.target = &target[0] if target.shape[0] else NULL
-        if thresholds is not None:
-            self.thresholds = thresholds
-            self.net.threshold = &self.thresholds[0, 0]
-        elif chance < 0.3:
+        self.coarse, self.fine = coarse, fine
+        self.net.coarse, self.net.fine = &self.coarse[0, 0], &self.fine[0, 0]
+        if chance is None:
+            self.net.per_arc = -1
+        elif chance < RARE:
             self.net.gap_scale = -1 / log1p(-max(chance, 1e-17))
-        self.net.shared_threshold = round(chance * 2.0 ** 31)
         self.slot_length, self.horizon, self.varying_delays = slot_length, horizon, exponential_delays
         self.starter, self.start_time, self.random_starters = starter, start_time, random_starters
-        self.hits = np.empty(WAITING_HITS + most_arcs + 1, np.int64)
+        self.hits = np.empty(WAITING_HITS + most_arcs + LANES, np.int64)
         self.timed = delay is not None
         if self.timed:
             self.delay, self.earliest = delay, np.full(nodes, np.inf)
@@ -164,6 +201,7 @@ cdef class Cascades:
         cdef int64_t run = 0, used = 0
         cdef dice_t dice
         dice.gap = dice.next_gap = 0
+        self.keep = keep
         with nogil:
             while run < size.shape[0] and used + self.net.nodes < node.shape[0]:
                 dice.rng = rng_stream(key, first_run + run)
@@ -202,9 +240,14 @@ cdef class Cascades:
                     tried += 1
                 for i in range(hits):
                     v = hit_target(&net, hit[i])
-                    node[size], time[size], parent[size] = v, step, hit[i] >> 32
+                    node[size], parent[size] = v, hit[i] >> 32
                     size += 1 - reached[v]
                     reached[v] = 1
+            if self.keep:
+                for i in range(step_end, size):
+                    time[i] = step
+            elif size > step_end:
+                time[size - 1] = step
         for i in range(size):
             reached[node[i]] = 0
         return size
@@ -233,7 +276,8 @@ cdef class Cascades:
             node[size], time[size], parent[size] = now.node, now.time, now.parent
             size += 1
             if self.slot_length < INFINITY:
-                net.threshold = &self.thresholds[self.slot_at(now.time), 0]
+                i = self.slot_at(now.time)
+                net.coarse, net.fine = &self.coarse[i, 0], &self.fine[i, 0]
             hits, open_hits = attempt(&net, &dice, now.node, hit), 0
             for i in range(hits):
                 hit[open_hits] = hit[i]
@@ -251,8 +295,8 @@ cdef class Cascades:
         return size
 
     cdef inline int64_t slot_at(self, double time) noexcept nogil:
-        cdef int64_t slot = <int64_t>floor(time / self.slot_length) % self.thresholds.shape[0]
-        return slot + self.thresholds.shape[0] * (slot < 0)
+        cdef int64_t slot = <int64_t>floor(time / self.slot_length) % self.coarse.shape[0]
+        return slot + self.coarse.shape[0] * (slot < 0)
 
     cdef inline int push(self, double time, int32_t node, int32_t parent) except -1 nogil:
         cdef void* grown

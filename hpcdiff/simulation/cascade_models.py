@@ -24,7 +24,7 @@ _P = Parameter(
     choices=("edge", "weighted-cascade"),
     required=True,
 )
-_STARTS = (
+STARTS = (
     Parameter("start", list, None, "ids of the nodes that start every run"),
     Parameter("starters", int, None, "how many nodes start, if none is named (default: 1)", low=1),
     Parameter(
@@ -46,7 +46,7 @@ def _probability(graph: Graph, p: float | str) -> Any:
     return p
 
 
-def _starts(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
+def starts(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
     if values["start"] is not None:
         chosen = values["starters"] or values["start_by"]
         require(not chosen, "start names the starters, so leave out starters and start_by")
@@ -64,7 +64,7 @@ def _prepare_ic(graph: Graph, values: Mapping[str, Any], **timing: Any) -> Sprea
         _probability(graph, values["p"]),
         horizon=math.inf if values["horizon"] is None else values["horizon"],
         bin_width=values["bin"],
-        **_starts(graph, values),
+        **starts(graph, values),
         **timing,
     )
 
@@ -79,7 +79,7 @@ IC = Model(
     example="hpcdiff simulate ic --graph edges.txt --p 0.05 --start 0,107 --runs 1000 -o runs.csv",
     parameters=(
         _P,
-        *_STARTS,
+        *STARTS,
         Parameter("horizon", int, None, "the last step (default: none)", low=0),
         Parameter("bin", int, 1, "steps in each bin of a curve", low=1),
     ),
@@ -107,7 +107,7 @@ ASIC = replace(
         Parameter(
             "delays", str, "exponential", "how delays vary", choices=("exponential", "fixed")
         ),
-        *_STARTS,
+        *STARTS,
         Parameter("horizon", float, None, "the time at which a run stops (default: none)", low=0),
         Parameter("bin", float, 1.0, "the width of each bin of a curve", above=0),
     ),

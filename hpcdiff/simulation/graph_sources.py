@@ -14,7 +14,7 @@ from hpcdiff.simulation.graph import Graph
 # News flows from the followee to the follower, whichever column comes first.
 _SOURCES = "followee", "followed", "src", "from", "FromNodeId", "sender", "caller", "parent"
 _TARGETS = "follower", "dst", "to", "ToNodeId", "receiver", "recipient", "callee", "child"
-_ENDS = (
+EDGE_ENDS = (
     Field("source", aliases=(*_SOURCES, "u", "node1"), position=0, space="node"),
     Field("target", aliases=(*_TARGETS, "v", "node2"), position=1, space="node"),
 )
@@ -61,10 +61,10 @@ def _from_edge_list(source: Any, directed: bool) -> Graph:
         require(source.shape[1] <= 4, "an array lists edges; give a matrix as scipy.sparse")
     unreadable = ""
     try:
-        table = read_table(source, (*_ENDS, *_VALUES))
+        table = read_table(source, (*EDGE_ENDS, *_VALUES))
     except HpcdiffError as error:
         # A third column may hold anything, such as a date; that matters only if it is used.
-        table, unreadable = read_table(source, _ENDS), str(error)
+        table, unreadable = read_table(source, EDGE_ENDS), str(error)
     ids = table.ids("source")
     values = {field.name: table[field.name] for field in _VALUES if field.name in table}
     ends = table["source"], table["target"]

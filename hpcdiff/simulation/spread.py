@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff._ext.spread import Cascades
+from hpcdiff._ext.spread import LANES, Cascades
 from hpcdiff.errors import require
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.model import Batch, Columns, Table, Total
@@ -67,15 +67,17 @@ class Spread:
 
     @cached_property
     def _kernel(self) -> Cascades:
-        graph, chance, thresholds = self._graph, self._probability, None
-        if chance.ndim:
-            rows = np.atleast_2d(chance)
-            thresholds = np.zeros((len(rows), graph.arcs + 1), np.uint32)
-            for slot, row in enumerate(rows):
-                thresholds[slot, :-1] = np.rint(row * 2.0**31)
+        graph, chance = self._graph, self._probability
+        shared = None if chance.ndim else float(chance)
+        rows = np.atleast_2d(chance) if chance.ndim else np.full((1, LANES), chance)
+        shape = len(rows), rows.shape[1] + LANES
+        coarse, fine = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
+        for slot, row in enumerate(rows):
+            scaled = row * 256.0
+            coarse[slot, :-LANES] = np.minimum(scaled, 255)
+            fine[slot, :-LANES] = scaled - coarse[slot, :-LANES]
         network = graph.nodes, graph.offset, graph.target, int(graph.out_degree().max())
-        shared = 0.0 if chance.ndim else float(chance)
-        return Cascades(*network, shared, thresholds, *self._timing, *self._starts)
+        return Cascades(*network, shared, coarse, fine, *self._timing, *self._starts)
 
     def __call__(self, key: int, first: int, count: int, record: Collection[str]) -> Batch:
         nodes, keep = self._graph.nodes, bool(record)
