@@ -114,7 +114,7 @@ cdef class Splitter:
                     out += 1
                     at += 1
                     byte = at[0]
-                while out > kept and role[out[-1]] & BLANK:
+                while out > kept and role[(out - 1)[0]] & BLANK:
                     out -= 1
                 offset[1] = out - (data + slot * size)
                 cells += 1

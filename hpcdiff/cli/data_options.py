@@ -1,13 +1,11 @@
 """The options of every command that reads cascades, or any other table with times."""
 
 import argparse
+from dataclasses import fields
 from typing import Any
 
 from hpcdiff.durations import SECONDS
-
-# As in io.sources, which is too slow to import for --help.
-_FORMATS = "table, lines, netinf, infopath, deephawkes or gdelt"
-_ROLES = ("cascade", "node", "time")
+from hpcdiff.io.read_options import FORMATS, ReadOptions
 
 
 def add_times(parser: Any) -> None:
@@ -27,8 +25,8 @@ def add_data(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
         "data", nargs=nargs, metavar="DATA", help="an imported file, or files that import reads"
     )
     group = parser.add_argument_group("reading DATA")
-    group.add_argument("--format", metavar="F", help=f"{_FORMATS} (default: by content)")
-    for role in _ROLES:
+    group.add_argument("--format", choices=FORMATS, help="(default: by each file's content)")
+    for role in "cascade", "node", "time":
         group.add_argument(
             f"--{role}-column", metavar="NAME", help=f"the {role} column's name, or position from 1"
         )
@@ -37,5 +35,5 @@ def add_data(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
 
 def read_options(args: argparse.Namespace) -> dict[str, Any]:
     """The options that were given, as keywords for read_cascades and its like."""
-    names = ("format", *(f"{role}_column" for role in _ROLES), "time_unit", "date_format")
+    names = [field.name for field in fields(ReadOptions)]
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}

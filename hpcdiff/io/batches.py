@@ -34,6 +34,8 @@ class Batch:
     columns: dict[str, pa.Array]
     origin: Origin
     skipped: int = 0  # empty rows and comments
+    dropped: int = 0  # rows that the format itself rules out
+    headings: Mapping[str, str] | None = None  # the column that serves each field
 
 
 def is_parquet(path: Path) -> bool:
@@ -53,12 +55,17 @@ def _places(
     return places
 
 
+def _headings(header: list[str] | None, places: Mapping[str, int]) -> dict[str, str]:
+    return {name: header[i] if header else f"column {i + 1}" for name, i in places.items()}
+
+
 def file_batches(path: Path, fields: Sequence[Field], others: bool = False) -> Iterator[Batch]:
     if is_parquet(path):
         yield from _parquet_batches(path, fields, others)
     elif layout := find_layout(sample_lines(path), fields):
         places = _places(fields, layout.header, layout.width, str(path), others)
-        yield from text_batches(path, layout, places)
+        headings = _headings(layout.header, places)
+        yield from (replace(b, headings=headings) for b in text_batches(path, layout, places))
 
 
 def text_batches(path: Path, layout: Layout, places: Mapping[str, int]) -> Iterator[Batch]:
@@ -103,7 +110,8 @@ def _parquet_batches(path: Path, fields: Sequence[Field], others: bool) -> Itera
             names = file.schema_arrow.names
             places = _places(fields, names, len(names), str(path), others)
             wanted, first = [names[column] for column in places.values()], 1
-            yield Batch({name: pa.nulls(0) for name in places}, Origin(str(path), "row", []))
+            nothing = {name: pa.nulls(0) for name in places}
+            yield Batch(nothing, Origin(str(path), "row", []), headings=_headings(names, places))
             for batch in file.iter_batches(_BATCH_ROWS, columns=wanted):
                 columns = {name: batch[names[column]] for name, column in places.items()}
                 yield Batch(columns, Origin(str(path), "row", range(first, first + len(batch))))
@@ -137,6 +145,7 @@ def memory_batches(table: Any, fields: Sequence[Field], others: bool = False) ->
         yield Batch(
             {name: _joined(column[part]) for name, column in columns.items()},
             replace(whole, numbers=whole.numbers[part]),
+            headings=_headings(header, places),
         )
 
 

@@ -10,6 +10,7 @@ from hpcdiff._ext.events import recode
 from hpcdiff._ext.ids import Encoder
 from hpcdiff.io.dates import BadCell, from_digits, from_iso, from_timestamps, parse_dates
 from hpcdiff.io.fields import Field
+from hpcdiff.io.formulas import unguarded
 from hpcdiff.io.ids import as_text, from_buffers, sort_ids, text_buffers, to_numbers
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -91,8 +92,9 @@ class IdCollector(Collector):
         return codes
 
 
-def sorted_ids(encoder: Encoder) -> tuple[pa.Array, np.ndarray]:
-    ids, new_code = sort_ids(from_buffers(*encoder.texts()))
+def sorted_ids(encoder: Encoder, from_text: bool) -> tuple[pa.Array, np.ndarray]:
+    ids = from_buffers(*encoder.texts())
+    ids, new_code = sort_ids(unguarded(ids) if from_text else ids)
     return ids, np.arange(len(ids), dtype=np.int32) if new_code is None else new_code
 
 

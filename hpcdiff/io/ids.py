@@ -1,5 +1,6 @@
 """Ids stay text. Models see integer codes, given in an order that the input cannot change."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -49,9 +50,21 @@ def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
+def has_any_byte(texts: pa.Array, wanted: bytes) -> bool:
+    """Far quicker than matching a pattern, which most columns then do not need."""
+    offsets, data = text_buffers(texts)
+    used = data[offsets[0] : offsets[-1]].tobytes()
+    return any(byte in used for byte in wanted)
+
+
 def from_buffers(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def from_bytes(texts: Sequence[bytes]) -> pa.Array:
+    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int64)
+    return from_buffers(offsets, np.frombuffer(b"".join(texts), np.uint8))
 
 
 def take(texts: pa.Array, rows: np.ndarray) -> pa.Array:

@@ -4,41 +4,16 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from hpcdiff.durations import SECONDS
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.atomic import PathLike, check_writable
 from hpcdiff.io.cascades import CascadeData, create_cascades, open_cascades
 from hpcdiff.io.hdf5 import is_hdf5
+from hpcdiff.io.read_options import ReadOptions
 from hpcdiff.parallel.world import World, joined
-
-FORMATS = ("table", "lines", "netinf", "infopath", "deephawkes", "gdelt")
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    format: str | None = None  # one of FORMATS; by default, judged by each file's content
-    cascade_column: str | int | None = None  # a name, or a position from 1
-    node_column: str | int | None = None
-    time_column: str | int | None = None
-    time_unit: str | None = None  # of bare numbers
-    date_format: str | None = None  # dmy, mdy, ymd or a strptime pattern
-
-    @classmethod
-    def checked(cls, options: dict[str, Any]) -> "ReadOptions":
-        known = [field.name for field in fields(cls)]
-        for name in options:
-            require(name in known, f"unknown option {name!r}; use {', '.join(known)}")
-        for name, choices in ("format", FORMATS), ("time_unit", SECONDS):
-            value = options.get(name)
-            require(
-                value is None or value in choices,
-                f"unknown {name.replace('_', ' ')} {value!r}; use {', '.join(choices)}",
-            )
-        return cls(**options)
 
 
 def read_cascades(source: Any, **options: Any) -> CascadeData:
@@ -51,13 +26,20 @@ def read_cascades(source: Any, **options: Any) -> CascadeData:
         return data.loaded()
 
 
-def import_data(source: Any, output: PathLike, comm: Any = None, **options: Any) -> dict[str, Any]:
-    """Write `source` as a data file, and report what was read, merged and dropped."""
+def import_data(source: Any, output: PathLike, comm: Any = None, line_ids: PathLike | None = None, **options: Any) -> dict[str, Any]:
+    """Write `source` as a data file, and report what was read, merged and dropped.
+
+    For formats without cascade ids, `line_ids` names a table to write: cascade, file, line.
+    """
     checked = ReadOptions.checked(options)
 
     def write() -> dict[str, Any]:
-        check_writable(output, source if isinstance(source, list | tuple) else [source])
-        with _opened(source, checked) as data, create_cascades(output, data, asdict(checked)):
+        inputs = list(source) if isinstance(source, list | tuple) else [source]
+        check_writable(output, inputs)
+        if line_ids:
+            require(not _imported_file(source), "--line-ids needs the original files")
+            check_writable(line_ids, [*inputs, output])
+        with _opened(source, checked, line_ids) as data, create_cascades(output, data, options):
             return summarise(data)
 
     with joined(comm) as world:
@@ -118,7 +100,7 @@ def _imported_file(source: Any) -> PathLike | None:
 
 
 @contextmanager
-def _opened(source: Any, options: ReadOptions) -> Iterator[CascadeData]:
+def _opened(source: Any, options: ReadOptions, line_ids: PathLike | None = None) -> Iterator[CascadeData]:
     if isinstance(source, CascadeData):
         yield _with_unit(source, options, "the data")
     elif path := _imported_file(source):
@@ -127,7 +109,7 @@ def _opened(source: Any, options: ReadOptions) -> Iterator[CascadeData]:
     else:
         from hpcdiff.io.events import read_events
 
-        yield read_events(source, options)
+        yield read_events(source, options, line_ids)
 
 
 def _with_unit(data: CascadeData, options: ReadOptions, name: str) -> CascadeData:

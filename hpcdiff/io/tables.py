@@ -42,10 +42,12 @@ class Table:
         self.id_text: dict[str, pa.Array] = {}  # by field name
         self.rows = 0
         self.skipped = 0  # empty rows and comments
+        self.dropped = 0
+        self.headings: Mapping[str, str] = {}  # the first source's column for each field
         self.dated = False  # times were date-times, and are now seconds since 1970, UTC
         self.time_unit: str | None = None
-        self._starts: list[int] = []
-        self._origins: list[Origin] = []
+        self.first_rows: list[int] = []  # of each batch
+        self.origins: list[Origin] = []
 
     def __getitem__(self, name: str) -> Any:
         return self.columns[name]
@@ -62,8 +64,8 @@ class Table:
 
     def where(self, row: int) -> str:
         """Such as "calls.csv, line 12"."""
-        batch = bisect_right(self._starts, row) - 1
-        return self._origins[batch].where(row - self._starts[batch])
+        batch = bisect_right(self.first_rows, row) - 1
+        return self.origins[batch].where(row - self.first_rows[batch])
 
     def require(self, valid: np.ndarray, message: str) -> None:
         """Refuse the first row that is not valid, naming its file and line."""
@@ -71,10 +73,12 @@ class Table:
             raise HpcdiffError(f"{self.where(int(valid.argmin()))}: {message}")
 
     def _count(self, batch: Batch) -> None:
-        self._starts.append(self.rows)
-        self._origins.append(batch.origin)
+        self.first_rows.append(self.rows)
+        self.origins.append(batch.origin)
         self.rows += len(batch.origin.numbers)
         self.skipped += batch.skipped
+        self.dropped += batch.dropped
+        self.headings = self.headings or batch.headings or {}
 
 
 def read_table(
@@ -137,11 +141,11 @@ def collect(
                 start(batch.columns)
             if differing := collectors.keys() ^ batch.columns.keys():
                 raise HpcdiffError(
-                    f"only one of {table._origins[0].source} and {batch.origin.source} "
+                    f"only one of {table.origins[0].source} and {batch.origin.source} "
                     f"has a {min(differing)} column"
                 )
             table._count(batch)
-            if len(table._starts) % 64 == 0:
+            if len(table.first_rows) % 64 == 0:
                 needed = _BYTES_PER_CELL * table.rows * len(collectors)
                 require_memory(needed, f"reading {batch.origin.source}", "use a larger host")
             for name, cells in batch.columns.items():
@@ -165,7 +169,8 @@ def _add(collector: Any, cells: pa.Array, source: str) -> None:
 def _finish(
     table: Table, collectors: dict[str, Any], encoders: dict[str, Encoder], time_unit: str | None
 ) -> None:
-    spaces = {space: sorted_ids(encoder) for space, encoder in encoders.items()}
+    from_text = all(origin.unit == "line" for origin in table.origins)
+    spaces = {space: sorted_ids(encoder, from_text) for space, encoder in encoders.items()}
     table.time_unit = time_unit
     for name, collector in collectors.items():
         if isinstance(collector, IdCollector):
@@ -179,7 +184,7 @@ def _finish(
                 require(
                     time_unit in (None, "s"),
                     f"--time-unit {time_unit} is for bare numbers, but the {name} column of "
-                    f"{table._origins[0].source} has its own unit; leave the option out",
+                    f"{table.origins[0].source} has its own unit; leave the option out",
                 )
                 table.dated, table.time_unit = table.dated or collector.dated, "s"
 

@@ -11,15 +11,13 @@ import pyarrow.compute as pc
 
 from hpcdiff.errors import require
 from hpcdiff.io.atomic import PathLike, atomic_path
-from hpcdiff.io.ids import as_arrow, text_buffers
+from hpcdiff.io.formulas import guarded
+from hpcdiff.io.ids import as_arrow, has_any_byte, text_buffers
 
 Columns = Mapping[str, Any]
 
 _BATCH_CELLS = 1 << 20
 _REFUSED_ENDINGS = (".h5", ".hdf5", ".xlsx", ".xls", ".json", ".zip", ".bz2", ".zst", ".npy")
-# Spreadsheets run a cell that starts like a formula; they leave a plain number alone.
-_FORMULA = r"^'*(\s*[=+\-@]|[\t\r])"
-_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 def coded(ids: Any, codes: np.ndarray) -> pa.Array:
@@ -122,21 +120,11 @@ def _cells(column: pa.Array) -> pa.Array:
     text = column.cast(pa.large_string())
     if column.type not in (pa.string(), pa.large_string(), pa.string_view()):
         return text
-    # Most columns hold no awkward byte at all, which is far quicker to see than to match.
-    offsets, data = text_buffers(text)
-    used = data[offsets[0] : offsets[-1]].tobytes()
-    if any(byte in used for byte in b"=+-@\t\r"):
-        formula = pc.and_not(
-            pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER)
-        )
-        text = _where(formula, text, lambda cells: pc.utf8_replace_slice(cells, 0, 0, "'"))
-    if any(byte in used for byte in b',;"\t\r\n #%'):
-        text = _where(pc.match_substring_regex(text, '[,;"\t\r\n]|^[ #%]| $'), text, _quoted)
-    return text
-
-
-def _where(mask: pa.Array, text: pa.Array, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    return pc.if_else(mask, change(text), text) if mask.true_count else text
+    text = guarded(text)
+    if not has_any_byte(text, b',;"\t\r\n #%'):
+        return text
+    awkward = pc.match_substring_regex(text, '[,;"\t\r\n]|^[ #%]| $')
+    return pc.if_else(awkward, _quoted(text), text) if awkward.true_count else text
 
 
 def _quoted(text: pa.Array) -> pa.Array:

@@ -1,0 +1,28 @@
+import argparse
+
+from hpcdiff.cli.data_options import add_data, read_options
+from hpcdiff.cli.options import Report, add_output, command
+from hpcdiff.parallel.world import World
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_data(parser)
+    add_output(parser, "the data file to write (.h5)")
+    parser.add_argument(
+        "--line-ids",
+        metavar="FILE",
+        help="for formats without cascade ids: write a table of the id that each line was given",
+    )
+    command(
+        parser,
+        _import,
+        "hpcdiff import events.csv -o data.h5 --time-unit s\n"
+        "hpcdiff import gdelt/*.mentions.CSV.zip -o news.h5",
+    )
+
+
+def _import(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.io.sources import import_data
+
+    report = import_data(args.data, args.output, line_ids=args.line_ids, **read_options(args))
+    return {**report, "output": args.output}

@@ -1,0 +1,15 @@
+import argparse
+
+from hpcdiff.cli.options import Report, command
+from hpcdiff.parallel.world import World
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="any HDF5 file written by hpcdiff")
+    command(parser, _info, "hpcdiff info model.h5")
+
+
+def _info(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.io.export import info
+
+    return info(args.file)
