@@ -1,0 +1,1 @@
+"""Answers drawn from cascades and from trained models."""

@@ -1,0 +1,154 @@
+"""Clusters of directions: start with far too many, and merge down while points resettle."""
+
+import numbers
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hpcdiff.analysis.kmeans import Partition
+from hpcdiff.analysis.nearest import Search, directions, searching
+from hpcdiff.analysis.refinement import refine
+from hpcdiff.errors import require
+from hpcdiff.memory import require_memory
+from hpcdiff.parallel.world import allowed_cores
+from hpcdiff.rng import generator
+
+_KEPT_SHARE = 0.7  # of the clusters, at each level
+_POINTS_PER_SEED = 16
+_FINE_SEEDS = 1024  # Small inputs can afford more seeds, and so find smaller communities.
+_SEEDS_PER_CLUSTER = 6
+_FIRST_SAMPLE = 20_000
+_SAMPLED_PER_CLUSTER = 100
+_CLEAR_SILHOUETTE = 0.1
+_NEARLY = 0.95  # Of levels whose silhouettes are this close, the coarsest wins.
+_FINAL_PASSES = 12
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Level:
+    partition: Partition
+    silhouette: float
+
+
+def centred_directions(vectors: np.ndarray) -> np.ndarray:
+    """Unit vectors without the direction that all nodes share, which tells none apart."""
+    points = directions(vectors)
+    points -= points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    points[np.einsum("ij,ij->i", points, points) < _ROUNDING] = 1  # All nodes are alike.
+    return directions(points)
+
+
+def cluster(
+    vectors: np.ndarray,
+    k: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    responses: csr_array | None = None,
+) -> tuple[np.ndarray, float]:
+    """Labels, numbered from the largest cluster down, and their mean silhouette.
+
+    `responses`, a matrix of nodes by cascades, corrects the labels that the vectors give.
+    """
+    count = len(vectors)
+    require(
+        k is None or (isinstance(k, numbers.Integral) and 1 <= k <= count),
+        f"k must be a whole number from 1 to the number of nodes ({count}), not {k!r}",
+    )
+    require(threads is None or threads >= 1, f"threads must be at least 1, not {threads}")
+    require_memory(3 * vectors.nbytes + 200 * count, "clustering", "train with a lower --dim")
+    points = centred_directions(vectors)
+    cores = len(allowed_cores())
+    with searching(min(threads or cores, cores), generator(seed, "pivots")) as search:
+        finder = _Finder(search, seed)
+        partition = finder.from_samples(points, k).settled(search, _FINAL_PASSES)
+        if responses is not None and partition.k > 1:
+            partition = refine(partition, responses, keep_all=k is not None)
+        level = finder.judged(partition)
+    by_size = np.argsort(-level.partition.sizes, kind="stable")
+    return np.argsort(by_size).astype(np.int32)[level.partition.labels], level.silhouette
+
+
+class _Finder:
+    def __init__(self, search: Search, seed: int) -> None:
+        self._search, self._seed, self._rng = search, seed, generator(seed, "clusters")
+
+    def judged(self, partition: Partition) -> Level:
+        same_sample = generator(self._seed, "silhouette")
+        return Level(partition, partition.silhouette(self._search, same_sample))
+
+    def from_samples(self, points: np.ndarray, k: int | None) -> Partition:
+        """A sample stands for all points if it shows clear clusters, with many points in each."""
+        size = max(_FIRST_SAMPLE, 2 * _SAMPLED_PER_CLUSTER * (k or 0))
+        while 2 * size <= len(points):
+            rows = np.sort(self._rng.choice(len(points), size, replace=False))
+            level = self._best(points[rows], k)
+            well_sampled = level.partition.k * _SAMPLED_PER_CLUSTER <= size
+            if k is not None or (well_sampled and level.silhouette >= _CLEAR_SILHOUETTE):
+                return self._extended(points, rows, level.partition)
+            size *= 10
+        return self._best(points, k).partition
+
+    def _extended(self, points: np.ndarray, rows: np.ndarray, sample: Partition) -> Partition:
+        labels = self._search.quick(points, directions(sample.sums)).centre[:, 0]
+        labels[rows] = sample.labels
+        return Partition(points, labels)
+
+    def _best(self, points: np.ndarray, k: int | None) -> Level:
+        count = len(points)
+        seeds = max(count // _POINTS_PER_SEED, min(-(-count // 4) + 8, _FINE_SEEDS))
+        seeds = min(count, max(seeds, _SEEDS_PER_CLUSTER * (k or 0)))
+        rows = self._rng.choice(count, seeds, replace=False)
+        start = self._extended(points, rows, Partition(points[rows], np.arange(seeds)))
+        partition = start.settled(self._search, 1)
+        if k is None:
+            return self._chosen(partition)
+        while partition.k > k:
+            partition = self._coarser(partition, k)
+        return self.judged(partition)
+
+    def _coarser(self, partition: Partition, least: int) -> Partition:
+        wanted = max(least, int(partition.k * _KEPT_SHARE))
+        merges = partition.cheapest_merges(self._search, partition.k - wanted)
+        return self._after(partition, merges)
+
+    def _after(self, partition: Partition, merges: list[tuple[float, int, int]]) -> Partition:
+        passes = 3 if len(partition.labels) <= 2 * _FIRST_SAMPLE else 1
+        return partition.merged(merges).settled(self._search, passes)
+
+    def _chosen(self, partition: Partition) -> Level:
+        """The level with the best silhouette, among those that the evidence supports.
+
+        The silhouette alone finds clusters in noise, and favours parting a few outliers from
+        all the rest. The evidence alone cuts real data into hundreds of slivers.
+        """
+        best = Level(Partition(partition.points, np.zeros_like(partition.labels)), 0.0)
+        above_best = previous = partition
+        most_evidence = most_silhouette = 0.0
+        while partition.k > 1:
+            evidence = partition.evidence()
+            most_evidence = max(most_evidence, evidence)
+            if evidence > most_evidence / 2:
+                level = self.judged(partition)
+                most_silhouette = max(most_silhouette, level.silhouette)
+                if level.silhouette > _NEARLY * most_silhouette:
+                    best, above_best = level, previous
+            elif best.partition.k > 1:
+                break
+            previous, partition = partition, self._coarser(partition, 1)
+        return best if best.partition.k == 1 else self._sharpened(best, above_best)
+
+    def _sharpened(self, best: Level, above: Partition) -> Level:
+        """Levels are far apart. Between them, stop where the next merge costs much more."""
+        least_evidence = best.partition.evidence() / 2
+        for start in above, best.partition:
+            least = max(1, int(start.k * _KEPT_SHARE) - 1)
+            merges = start.cheapest_merges(self._search, start.k - least)
+            if len(merges) > 1:
+                losses = np.maximum.accumulate([loss for loss, _, _ in merges])
+                stop = int(np.diff(losses).argmax()) + 1
+                level = self.judged(self._after(start, merges[:stop]))
+                if level.silhouette > best.silhouette and level.partition.evidence() > least_evidence:
+                    best = level
+        return best

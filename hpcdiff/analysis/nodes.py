@@ -1,0 +1,108 @@
+"""What the analyses know of nodes: their vectors, their responses and the user's labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hpcdiff.embedding.model import KIND
+from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.io.fields import Field
+from hpcdiff.io.hdf5 import is_hdf5, open_file, read_text
+
+_LABEL_NAMES = "community", "group", "block", "class", "cluster", "department", "region", "language"
+
+
+@dataclass(frozen=True)
+class NodeVectors:
+    id: np.ndarray
+    vector: np.ndarray
+    events: np.ndarray | None = None
+    partner: np.ndarray | None = None  # each node's cascades in turn, if the model kept them
+
+
+def node_vectors(model: Any, with_responses: bool = False) -> NodeVectors:
+    """From a model file, a Model, a fitted estimator, or an array whose rows are nodes 0, 1, 2…"""
+    model = getattr(model, "model_", model)
+    require(not hasattr(model, "fit"), "fit the estimator first")
+    if isinstance(model, np.ndarray):
+        require(model.ndim == 2 and model.size, "the vectors must be a table, one row a node")
+        arrays = {"nodes/id": np.arange(len(model)).astype(str), "nodes/vector": model}
+        return _from_arrays(arrays, with_responses)
+    if hasattr(model, "arrays"):
+        return _from_arrays(model.arrays, with_responses)
+    with open_file(model, KIND) as file:
+        return _from_arrays(file, with_responses)
+
+
+def _from_arrays(arrays: Any, with_responses: bool) -> NodeVectors:
+    vector = np.ascontiguousarray(arrays["nodes/vector"][:], np.float32)
+    require(np.isfinite([vector.min(), vector.max()]).all(), "some vectors are not finite")
+    events = arrays["nodes/events"][:] if "nodes/events" in arrays else None
+    partner = arrays["nodes/partner"][:] if with_responses and "nodes/partner" in arrays else None
+    return NodeVectors(read_text(arrays["nodes/id"]), vector, events, partner)
+
+
+def find_rows(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Where each wanted id is among the others, or -1."""
+    if np.array_equal(wanted, among):
+        return np.arange(len(wanted))
+    row_of = dict(zip(among.tolist(), range(len(among)), strict=True))
+    return np.fromiter((row_of.get(name, -1) for name in wanted.tolist()), np.int64, len(wanted))
+
+
+@dataclass(frozen=True)
+class Labels:
+    code: np.ndarray  # for each node, a position in `names`, or -1 if it has no label
+    names: np.ndarray
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.code >= 0
+
+
+def read_labels(source: Any, ids: np.ndarray, column: str | int | None = None) -> Labels:
+    """The labels of these nodes, from a table of (node, label), a mapping or a generated file."""
+    if is_hdf5(source):
+        from hpcdiff.simulation.sbm import read_truth
+
+        require(column is None, f"{source} has one label for each node, so name no column")
+        truth = read_truth(source)
+        labelled = np.concatenate([truth.id, truth.unreached_id])
+        code = np.concatenate([truth.block, truth.unreached_block])
+        names = np.arange(code.max() + 1).astype(str).astype(object)
+    else:
+        labelled, code, names = _from_table(source, column)
+    rows = find_rows(ids, labelled)
+    labels = Labels(np.where(rows >= 0, code[rows], -1), names)
+    if not labels.known.any():
+        raise HpcdiffError(
+            f"no node has a label: the labels are for ids such as {labelled[0]!r}, "
+            f"and the nodes have ids such as {ids[0]!r}"
+        )
+    return labels
+
+
+def _from_table(source: Any, column: str | int | None) -> tuple[np.ndarray, ...]:
+    from hpcdiff.io.tables import read_table
+
+    is_series = hasattr(source, "items") and getattr(source, "ndim", 0) == 1
+    if is_series or (isinstance(source, Mapping) and all(map(_is_scalar, source.values()))):
+        source = {"node": list(source.keys()), "label": [label for _, label in source.items()]}
+    fields = (
+        Field("node", aliases=("id", "node_id", "user", "site", "source", "name"), position=0),
+        Field("label", aliases=_LABEL_NAMES, position=1, blanks=True, option="--label-column"),
+    )
+    table = read_table(source, fields, columns={"label": column})
+    labelled, names = table.ids("node"), table.ids("label")
+    given = (names != "")[table["label"]]
+    code = np.full(len(labelled), -1, np.int32)
+    code[table["node"][given][::-1]] = table["label"][given][::-1]
+    agrees = ~given | (code[table["node"]] == table["label"])
+    table.require(agrees, "this node has another label in an earlier row")
+    return labelled, code, names
+
+
+def _is_scalar(value: object) -> bool:
+    return isinstance(value, str) or not hasattr(value, "__len__")

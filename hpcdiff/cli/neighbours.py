@@ -1,0 +1,27 @@
+import argparse
+
+from hpcdiff.cli.options import Report, add_output, command
+from hpcdiff.parallel.world import World
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    command(parser, run, "hpcdiff neighbours model.h5 bbc.co.uk --top 20")
+    parser.add_argument("model", metavar="MODEL", help="a file from `hpcdiff train`")
+    parser.add_argument("node", metavar="NODE", help="the node's id")
+    parser.add_argument("--top", type=int, default=10, metavar="N", help="how many (default: 10)")
+    parser.add_argument(
+        "--min-events", type=int, default=0, metavar="N", help="leave out nodes seen less often"
+    )
+    add_output(parser, "a table of node,similarity,events", required=False)
+
+
+def run(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.analysis.neighbours import neighbours
+
+    rows = neighbours(args.model, args.node, args.top, min_events=args.min_events)
+    if args.output:
+        from hpcdiff.io.write_table import write_table
+
+        names = "node", "similarity", "events"
+        write_table(args.output, {name: [row[name] for row in rows] for name in names})
+    return {"node": args.node, "neighbours": rows}
