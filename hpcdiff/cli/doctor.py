@@ -1,0 +1,32 @@
+import argparse
+
+from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.report import render
+from hpcdiff.parallel.launcher import mpi_library, srun_plugin
+from hpcdiff.parallel.world import World
+
+EXAMPLE = """hpcdiff doctor
+srun --nodes=2 --ntasks-per-node=16 hpcdiff doctor"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    command(parser, run, EXAMPLE, parallel=True)
+    parser.add_argument(
+        "--srun-mpi",
+        action="store_true",
+        help="print only the value of `srun --mpi=` that fits the MPI library",
+    )
+
+
+def run(args: argparse.Namespace, world: World) -> Report:
+    if args.srun_mpi:
+        return {"srun_mpi" if args.json else "text": srun_plugin(mpi_library())}
+    from hpcdiff.cluster.diagnosis import doctor
+
+    report = doctor(world)
+    status = {"exit_status": 1} if report["problems"] else {}
+    if args.json:
+        return report | status
+    remarks = [f"advice: {line}" for line in report.pop("advice")]
+    remarks += [f"problem: {line}" for line in report.pop("problems")] or ["no problems found"]
+    return {"text": "\n".join([render(report), *remarks])} | status

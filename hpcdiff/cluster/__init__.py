@@ -1,0 +1,1 @@
+"""Running on clusters: batch scripts, diagnosis, and measured and projected scaling."""

@@ -1,0 +1,118 @@
+"""Starting ranks from a plain process, through mpiexec or, inside an allocation, srun."""
+
+import json
+import math
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from typing import Any
+
+from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.parallel.launcher import (
+    any_count_environment,
+    find_mpiexec,
+    shared_core_environment,
+    srun_plugin,
+)
+from hpcdiff.parallel.world import allowed_cores
+
+_PROBE = """
+from hpcdiff.errors import HpcdiffError
+from hpcdiff.parallel.launcher import mpi_library
+try:
+    print(mpi_library())
+except HpcdiffError as error:
+    raise SystemExit(str(error))
+"""
+
+
+def probe_library() -> str:
+    """The MPI library's name, asked of a child so that this process stays free of MPI."""
+    child = subprocess.run([sys.executable, "-P", "-c", _PROBE], capture_output=True, text=True)
+    require(child.returncode == 0, child.stderr.strip())
+    return child.stdout.strip()
+
+
+class Launcher:
+    """`command` is a launcher with its options; by default srun in a Slurm job, else mpiexec."""
+
+    def __init__(self, command: str | None = None, threads: int = 1) -> None:
+        self._threads = threads
+        self._nodes = int(os.environ.get("SLURM_JOB_NUM_NODES", 0))
+        try:
+            self._words = shlex.split(command or "")
+        except ValueError as error:
+            raise HpcdiffError(f"cannot read the launcher {command!r}: {error}") from error
+        if self._words:
+            require(shutil.which(self._words[0]), f"the launcher {self._words[0]} was not found")
+        elif self._nodes and shutil.which("srun"):
+            self._words = ["srun"]
+        elif mpiexec := find_mpiexec():
+            self._words = [mpiexec]
+        self._in_allocation = self._words[:1] == ["srun"] and self._nodes > 0
+        if self._in_allocation and not any(word.startswith("--mpi") for word in self._words):
+            plugin = os.environ.get("SLURM_MPI_TYPE") or srun_plugin(probe_library())
+            self._words.append(f"--mpi={plugin}")
+
+    def __str__(self) -> str:
+        return shlex.join(self._words)
+
+    @property
+    def available(self) -> bool:
+        return bool(self._words)
+
+    @property
+    def capacity(self) -> int:
+        """How many ranks can have cores of their own."""
+        if self._in_allocation:
+            return int(os.environ.get("SLURM_NTASKS", self._nodes))
+        return max(1, len(allowed_cores()) // self._threads) if self.available else 1
+
+    def prefix(self, ranks: int) -> list[str]:
+        """The words that start a program on `ranks` ranks."""
+        if not self._in_allocation:
+            require(
+                self.available or ranks == 1,
+                f"{ranks} ranks need mpiexec, which was not found; see `hpcdiff doctor`",
+            )
+            return [*self._words, "-n", str(ranks)] if ranks > 1 else []
+        # Left alone, srun would spread even two ranks over all the nodes.
+        nodes = min(self._nodes, math.ceil(ranks * self._nodes / self.capacity))
+        return [
+            *self._words,
+            f"--nodes={nodes}",
+            f"--ntasks={ranks}",
+            f"--ntasks-per-node={math.ceil(ranks / nodes)}",
+            f"--cpus-per-task={self._threads}",
+            "--overcommit" if ranks > self.capacity else "--cpu-bind=cores",
+        ]
+
+    def run(self, ranks: int, *arguments: str, timeout: float | None = None) -> Any:
+        """Run this Python with `arguments`, and return the JSON on its last line."""
+        settings = shared_core_environment() if ranks > self.capacity else any_count_environment()
+        settings["OPENBLAS_NUM_THREADS"] = "1"
+        if self._threads > 1:  # Open MPI would bind all of a rank's threads to one core.
+            settings["PRTE_MCA_hwloc_default_binding_policy"] = "none"
+            settings["OMPI_MCA_hwloc_base_binding_policy"] = "none"
+        prefix = self.prefix(ranks)
+        with subprocess.Popen(
+            [*prefix, sys.executable, "-P", *arguments],
+            env=settings | dict(os.environ),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as child:
+            try:
+                output, errors = child.communicate(timeout=timeout)
+            except subprocess.TimeoutExpired as error:
+                raise HpcdiffError(f"`{shlex.join(prefix)}` hung for {timeout:g} s") from error
+            finally:
+                child.terminate()  # A launcher passes this on; SIGKILL would orphan its ranks.
+        if child.returncode:
+            ours = errors.partition("hpcdiff: error: ")[2].partition("\n")[0]
+            where = f"under `{shlex.join(prefix)}`: " if prefix else ""
+            raise HpcdiffError(where + (ours or errors.strip() or f"status {child.returncode}"))
+        return json.loads(output[output.rfind("\n{") + 1 :].partition("\n")[0])

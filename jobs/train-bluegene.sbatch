@@ -1,0 +1,17 @@
+#!/bin/bash
+#SBATCH --job-name=hpcdiff-train
+#SBATCH --time=60
+#SBATCH --nodes=64
+#SBATCH --ntasks-per-node=16
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+set -e
+
+status=0
+OMP_NUM_THREADS=1 HPCDIFF_RANKS=1024 srun \
+    "$(command -v python3)" -m hpcdiff train data.h5 -o model.h5 --resume --max-time 3300s || status=$?
+if [ "$status" -eq 75 ]; then  # Stopped early, with its work saved.
+    scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"
