@@ -6,20 +6,23 @@ python benchmarks/training.py ranks --input skewed
 """
 
 import argparse
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-for variable in "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS":
-    os.environ[variable] = "1"
-
 import numpy as np
-from harness import hpcdiff, options, show
+from harness import best_seconds, hpcdiff, options, show
+from implicit.cpu.als import AlternatingLeastSquares
+from implicit.cpu.bpr import BayesianPersonalizedRanking
 from inputs import skewed_cascades
 from scipy.sparse import csr_matrix
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from hpcdiff import CascadeData, CascadeEmbedding, generate_sbm, read_cascades
 from hpcdiff.io.cascades import create_cascades
@@ -29,6 +32,7 @@ INPUTS: dict[str, Callable[[], CascadeData]] = {
     "skewed": lambda: skewed_cascades(10_000_000),
     "local": lambda: generate_sbm(blocks=10_000, cascades=100_000)[0],
 }
+ALS_SETTINGS = [(0.01, 1), (1, 10), (30, 10), (100, 40)]  # regularisation, confidence
 
 
 def load(name: str) -> CascadeData:
@@ -66,9 +70,6 @@ def gensim_epochs(data: CascadeData, dim: int) -> list[float]:
 
 def epochs(args: argparse.Namespace) -> Iterator[dict]:
     """Millions of events a second, in each program's best epoch."""
-    from implicit.cpu.als import AlternatingLeastSquares
-    from implicit.cpu.bpr import BayesianPersonalizedRanking
-
     data = load(args.input)
     matrix = responses(data)
     for dim in args.dims:
@@ -87,21 +88,12 @@ def epochs(args: argparse.Namespace) -> Iterator[dict]:
 
 def learning(args: argparse.Namespace) -> Iterator[dict]:
     """Seconds until k-means on the normalised vectors reaches ARS 0.95, on fresh easy SBMs."""
-    from implicit.cpu.als import AlternatingLeastSquares
-    from sklearn.cluster import KMeans
-    from sklearn.metrics import adjusted_rand_score
-    from sklearn.preprocessing import normalize
 
     def first_to_reach(fit: Callable[[int], np.ndarray], blocks: np.ndarray) -> tuple[int, float]:
         for count in range(1, 9):
             labels = KMeans(100, n_init=3, random_state=0).fit_predict(normalize(fit(count)))
             if adjusted_rand_score(blocks, labels) >= 0.95:
-                times = []
-                for _ in range(args.repeats):
-                    start = time.perf_counter()
-                    fit(count)
-                    times.append(time.perf_counter() - start)
-                return count, min(times)
+                return count, best_seconds({"fit": partial(fit, count)}, args.repeats)["fit"]
         return 0, float("inf")
 
     for seed in args.seeds:
@@ -120,21 +112,18 @@ def learning(args: argparse.Namespace) -> Iterator[dict]:
 
             return fit
 
-        count, seconds = first_to_reach(ours, truth.block)
+        needed, seconds = first_to_reach(ours, truth.block)
         tried = {key: first_to_reach(als(*key), truth.block) for key in ALS_SETTINGS}
         best = min(tried, key=lambda key: tried[key][1])
         yield {
             "seed": seed,
-            "epochs": count,
+            "epochs": needed,
             "seconds": seconds,
             "als_l2_alpha": best,
             "als_iterations": tried[best][0],
             "als_seconds": tried[best][1],
             "ratio": tried[best][1] / seconds,
         }
-
-
-ALS_SETTINGS = [(0.01, 1), (1, 10), (30, 10), (100, 40)]
 
 
 def ranks(args: argparse.Namespace) -> Iterator[dict]:
@@ -173,4 +162,5 @@ if __name__ == "__main__":
     parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--gensim", action="store_true", help="time gensim's DBOW too")
     args = parser.parse_args()
+    threadpool_limits(1)
     show({args.study: list(studies[args.study](args))}, args)

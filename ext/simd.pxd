@@ -16,3 +16,19 @@ cdef extern from "simd.h" nogil:
     void add_weighted(
         float* total, const float** rows, const float* weights, int count, Py_ssize_t width
     )
+
+# The size of each type is a row width that gets its own unrolled code; `char` is any other.
+cdef struct Width16:
+    char size[16]
+cdef struct Width32:
+    char size[32]
+cdef struct Width64:
+    char size[64]
+cdef struct Width128:
+    char size[128]
+ctypedef fused Width:
+    Width16
+    Width32
+    Width64
+    Width128
+    char

@@ -32,4 +32,5 @@ def in_time_unit(duration: Duration, time_unit: str | None) -> float:
             f"name their unit with --time-unit ({', '.join(SECONDS)})"
         )
     require(time_unit in SECONDS, f"unknown time unit {time_unit!r}; use {', '.join(SECONDS)}")
-    return amount * SECONDS[unit] / SECONDS[time_unit]
+    # Whole nanoseconds keep 2h in ms exact.
+    return amount * round(SECONDS[unit] * 1e9) / round(SECONDS[time_unit] * 1e9)

@@ -6,8 +6,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from rng cimport rng_below, rng_stream, rng_t
 from simd cimport (
-    LANES, add_weighted, at_least, at_most, dots, lane_sum, load, prefetch_row, splat, store, vec,
-    vexp, vlog,
+    LANES, Width, Width16, Width32, Width64, Width128, add_weighted, at_least, at_most, dots,
+    lane_sum, load, prefetch_row, splat, store, vec, vexp, vlog,
 )
 
 cdef enum:
@@ -40,22 +40,6 @@ cdef struct Arrays:
     const float* time
     int64_t pool_rows
     Py_ssize_t width
-
-# The size of each type is a row width that gets its own unrolled code; `char` is any other.
-cdef struct Width16:
-    char size[16]
-cdef struct Width32:
-    char size[32]
-cdef struct Width64:
-    char size[64]
-cdef struct Width128:
-    char size[128]
-ctypedef fused Width:
-    Width16
-    Width32
-    Width64
-    Width128
-    char
 
 cdef float[2 * TILE] ONES_THEN_ZEROS = [1] * TILE + [0] * TILE
 

@@ -10,7 +10,10 @@ from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from simd cimport LANES, at_least, lane_sum, load, prefetch_row, splat, store, vec, vlog
+from simd cimport (
+    LANES, Width, Width16, Width32, Width64, Width128, at_least, lane_sum, load, prefetch_row,
+    splat, store, vec, vlog,
+)
 
 cdef extern from *:
     """
@@ -79,11 +82,11 @@ cdef inline void invert(const Arrays* a, float* work, int total, int change) noe
 
 
 cdef double update_selectivity(
-    const Arrays* a, const Settings* s, int64_t first, int64_t last, float* work
+    Width* _, const Arrays* a, const Settings* s, int64_t first, int64_t last, float* work
 ) noexcept nogil:
     """Go forward in time, stepping each responder. Return the cascade's log-likelihood."""
     cdef:
-        Py_ssize_t width = a.width, k, i
+        Py_ssize_t width = a.width if Width is char else sizeof(Width), k, i
         float* whole = work + WHOLE * width  # influence times the time left, over the cascade
         float* seen = work + SEEN * width
         float* strict = work + STRICT * width  # influence of those strictly earlier
@@ -161,11 +164,11 @@ cdef double update_selectivity(
 
 
 cdef void update_influence(
-    const Arrays* a, const Settings* s, int64_t first, int64_t last, float* work
+    Width* _, const Arrays* a, const Settings* s, int64_t first, int64_t last, float* work
 ) noexcept nogil:
     """Go back in time, stepping each sender against the selectivities just updated."""
     cdef:
-        Py_ssize_t width = a.width, k, i
+        Py_ssize_t width = a.width if Width is char else sizeof(Width), k, i
         float* seen = work + SEEN * width
         float* strict = work + STRICT * width  # selectivity over rate, of those strictly later
         float* elapsed = work + ELAPSED * width  # their selectivity, times the time until
@@ -211,6 +214,15 @@ cdef void update_influence(
             release(&node.busy)
 
 
+cdef double visit_cascade(
+    Width* shape, const Arrays* a, const Settings* s, const int64_t* events, float* work
+) noexcept nogil:
+    cdef double likelihood = update_selectivity(shape, a, s, events[0], events[1], work)
+    if s.learns:
+        update_influence(shape, a, s, events[0], events[1], work)
+    return likelihood
+
+
 cdef double visit(
     const Arrays* a, const Settings* s, const int64_t* offset, const uint8_t* chosen,
     const int64_t* span, float* sums, int32_t* sums_busy, float* work
@@ -223,10 +235,18 @@ cdef double visit(
     memcpy(work, sums, 2 * width * sizeof(float))
     memset(work + INFLUENCE_CHANGE * width, 0, 2 * width * sizeof(float))
     for cascade in range(span[0], span[1]):
-        if chosen[cascade]:
-            likelihood += update_selectivity(a, s, offset[cascade], offset[cascade + 1], work)
-            if s.learns:
-                update_influence(a, s, offset[cascade], offset[cascade + 1], work)
+        if not chosen[cascade]:
+            continue
+        if width == 16:
+            likelihood += visit_cascade(<Width16*>NULL, a, s, offset + cascade, work)
+        elif width == 32:
+            likelihood += visit_cascade(<Width32*>NULL, a, s, offset + cascade, work)
+        elif width == 64:
+            likelihood += visit_cascade(<Width64*>NULL, a, s, offset + cascade, work)
+        elif width == 128:
+            likelihood += visit_cascade(<Width128*>NULL, a, s, offset + cascade, work)
+        else:
+            likelihood += visit_cascade(<char*>NULL, a, s, offset + cascade, work)
     claim(sums_busy)
     add_scaled(sums, work + INFLUENCE_CHANGE * width, 1, 2 * width)
     release(sums_busy)

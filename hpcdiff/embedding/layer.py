@@ -18,11 +18,11 @@ from hpcdiff.embedding.shard import Shard, read_shard
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.io.cascades import CascadeData
 from hpcdiff.memory import require_memory
-from hpcdiff.parallel.ghosts import GhostTable, aligned_zeros
+from hpcdiff.parallel.ghosts import GhostTable, aligned_zeros, fill_dense_ranges
 from hpcdiff.parallel.world import World
 from hpcdiff.rng import stream_key
 
-_TASKS_BETWEEN_POLLS = 16  # About a third of a millisecond per thread.
+TASKS_BETWEEN_POLLS = 16  # About a third of a millisecond per thread.
 _BYTES_PER_EVENT = 16
 
 
@@ -37,6 +37,7 @@ class Side:
 
     name: str
     shard: Shard
+    held: np.ndarray  # the global rows of `vectors.table`
     vectors: GhostTable
     gradient_squares: np.ndarray
     pool: Pool
@@ -104,6 +105,7 @@ class LayerLearner:
             held = rows_read(partner, owner.first, owner.first + len(owner.offset) - 1, total)
         except IndexError as error:
             raise HpcdiffError(f"the data file is damaged: {error}") from error
+        held = fill_dense_ranges(held, owner.bounds)
         if len(held) < total:
             renumber(partner, held, total)
         return held
@@ -112,6 +114,7 @@ class LayerLearner:
         return Side(
             name,
             shard,
+            held,
             GhostTable(self._world, shard.bounds, held, self._width),
             np.zeros(len(shard.offset) - 1, np.float32),
             Pool(self._world, shard.offset, self._width, self._kernel.PADDING),
@@ -130,7 +133,10 @@ class LayerLearner:
 
     def descriptions(self) -> dict[str, Slab]:
         sides = self.nodes, self.cascades
-        return {f"{side.name}/events": side.slab(np.diff(side.shard.offset)) for side in sides}
+        counts = {f"{side.name}/events": side.slab(np.diff(side.shard.offset)) for side in sides}
+        shard, first = self.nodes.shard, int(self.nodes.pool.event_bounds[self._world.rank])
+        joined = self.cascades.held[shard.partner[shard.training]]
+        return counts | {"nodes/partner": Slab(joined, first, self.events)}
 
     def state_replaced(self) -> None:
         self.nodes.vectors.refresh()
@@ -160,7 +166,7 @@ class LayerLearner:
             "scored": side is self.cascades,  # The likelihood is the same seen from either side.
             "objective_units": OBJECTIVE_UNITS,
         }
-        tasks = _TASKS_BETWEEN_POLLS * len(self._scratch) if self._overlapped else len(cuts)
+        tasks = TASKS_BETWEEN_POLLS * len(self._scratch) if self._overlapped else len(cuts)
         objective, diverged, computing = 0, False, 0.0
         side.vectors.begin()
         for task in range(0, len(cuts) - 1, tasks):

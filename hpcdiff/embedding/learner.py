@@ -8,7 +8,7 @@ import numpy as np
 # Objectives are summed as whole numbers of these units per nat, so that the order of the sum,
 # and with it the number of ranks and threads, cannot matter.
 OBJECTIVE_UNITS = 2.0**20
-_EVENTS_PER_TASK = 2048
+EVENTS_PER_TASK = 2048
 
 
 def padded_width(dim: int) -> int:
@@ -18,7 +18,7 @@ def padded_width(dim: int) -> int:
 
 def task_cuts(offset: np.ndarray) -> np.ndarray:
     """Cut the rows into tasks of about equal events, for threads to take."""
-    shares = np.arange(0, offset[-1], _EVENTS_PER_TASK)
+    shares = np.arange(0, offset[-1], EVENTS_PER_TASK)
     return np.union1d(np.searchsorted(offset, shares), [0, len(offset) - 1])
 
 
@@ -53,7 +53,7 @@ class Learner(Protocol):
         """All that training changes, by HDF5 path under nodes/ or cascades/."""
 
     def descriptions(self) -> dict[str, Slab]:
-        """More arrays for the model file, which a resumed run does not read back."""
+        """More arrays for the finished model, which a checkpoint can do without."""
 
     def state_replaced(self) -> None:
         """Called once before the first epoch, after any stored state has been written in."""

@@ -106,7 +106,7 @@ class SpreadModel:
 
     def save(self, path: PathLike, kind: str = KIND) -> None:
         """The root writes each rank's rows as they arrive, so that no rank holds them all."""
-        slabs = self._slabs()
+        slabs = self._slabs() if kind == KIND else self.learner.state()
         with ExitStack() as stack:
             if self.world.is_root:
                 file = stack.enter_context(create_file(path, kind, self.parameters, self.seed))

@@ -8,7 +8,7 @@ import numpy as np
 
 from hpcdiff._ext import vector_path, vectorised
 from hpcdiff._ext.shards import fill_uniform
-from hpcdiff.durations import in_time_unit
+from hpcdiff.durations import Duration, in_time_unit
 from hpcdiff.embedding.learner import OBJECTIVE_UNITS, EpochShare, Slab, padded_width, task_cuts
 from hpcdiff.embedding.settings import PairwiseSettings, Run
 from hpcdiff.errors import require
@@ -36,9 +36,9 @@ class Watched:
     time: np.ndarray
 
 
-def watch(data: CascadeData, window: str | float | None) -> Watched:
+def watch(data: CascadeData, window: Duration | None) -> Watched:
     offset, node, time = data.cascades.offset[:], data.cascades.partner[:], data.time[:]
-    require(0 <= node.min() and node.max() < len(data.nodes), "the data file is damaged")
+    require(node.min() >= 0 and node.max() < len(data.nodes), "the data file is damaged")
     delay = time - np.repeat(time[offset[:-1]], np.diff(offset))
     length = float(delay.max()) if window is None else in_time_unit(window, data.time_unit)
     late = np.flatnonzero(delay > length)
@@ -112,6 +112,9 @@ class PairwiseLearner:
         vector += self.selectivity[:, :dim] * sums[0]
         events = self._nodes["events"].astype(np.int64)
         arrays = {"nodes/vector": np.sqrt(vector, out=vector), "nodes/events": events}
+        cascade = np.repeat(np.arange(len(self._sizes)), self._sizes)
+        pairs = self._watched.node[:-_PADDING].astype(np.int64) << 32 | cascade
+        arrays["nodes/partner"] = np.sort(pairs[self._training[cascade]]).astype(np.int32)
         return {name: Slab(values, 0, len(values)) for name, values in arrays.items()}
 
     def state_replaced(self) -> None:

@@ -20,13 +20,21 @@ def check_writable(path: PathLike, inputs: Iterable[object] = ()) -> None:
     _create_partial(path).unlink()
 
 
+def check_figure_path(path: PathLike) -> None:
+    require(
+        Path(path).suffix.lower() in (".png", ".pdf", ".svg"),
+        f"cannot draw {path}: the name must end in .png, .pdf or .svg",
+    )
+    check_writable(path)
+
+
 def _create_partial(path: PathLike) -> Path:
     target = Path(path).resolve()
     require(target.is_file() or not target.exists(), f"cannot write {path}: not a regular file")
     # The ending stays, since libraries choose the format by it.
     partial = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name}")
     try:
-        partial.touch(exist_ok=False)
+        partial.touch(target.stat().st_mode | 0o600 if target.exists() else 0o666, exist_ok=False)
     except OSError as error:
         raise HpcdiffError(f"cannot write {path}: {error.strerror}") from error
     return partial

@@ -11,7 +11,8 @@ from hpcdiff.parallel.world import World
 # A peer's rows leave in about this many messages, so that all but the last overlap computing.
 _MESSAGES_PER_PEER = 32
 _SMALLEST_MESSAGE_BYTES = 64 * 2**10
-_LARGEST_MESSAGE_BYTES = 512 * 2**10
+_LARGEST_MESSAGE_BYTES = 2 * 2**20
+_DENSE_SHARE = 0.85
 
 
 def aligned_zeros(rows: int, width: int) -> np.ndarray:
@@ -26,6 +27,17 @@ def message_cuts(rows: int, row_bytes: int) -> list[int]:
     even = rows * row_bytes // _MESSAGES_PER_PEER
     size = min(max(even, _SMALLEST_MESSAGE_BYTES), _LARGEST_MESSAGE_BYTES)
     return [*range(0, rows, max(1, size // row_bytes)), rows]
+
+
+def fill_dense_ranges(needed: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Hold all of a peer's rows when most are needed: it can then send them without packing."""
+    edges = np.searchsorted(needed, bounds)
+    counts, sizes = np.diff(edges), np.diff(bounds)
+    parts, done = [], 0
+    for peer in np.flatnonzero((counts >= _DENSE_SHARE * sizes) & (counts < sizes)):
+        parts += [needed[done : edges[peer]], np.arange(*bounds[peer : peer + 2], dtype=np.int32)]
+        done = edges[peer + 1]
+    return np.concatenate([*parts, needed[done:]])
 
 
 class GhostTable:

@@ -1,5 +1,6 @@
 """The group of ranks that does one job. A single process is a world of size one."""
 
+import functools
 import math
 import os
 import sys
@@ -133,10 +134,14 @@ def joined(comm: Any = None) -> Iterator[World]:
             world._failures.Free()
 
 
+@functools.cache
 def allowed_cores() -> set[int]:
     if hasattr(os, "sched_getaffinity"):
         return os.sched_getaffinity(0)
     return set(range(os.cpu_count() or 1))
+
+
+allowed_cores()  # Now, since under OMP_PROC_BIND loading a kernel pins this thread to one core.
 
 
 def _sleep_until(request: Any, seconds: float) -> bool:

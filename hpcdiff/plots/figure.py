@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike, atomic_path
+from hpcdiff.io.atomic import PathLike, atomic_path, check_figure_path
 
 _STYLE: Any = {
     "axes.spines.top": False,
@@ -30,10 +28,7 @@ def figure(
     path: PathLike, rows: int = 1, columns: int = 1, panel: tuple[float, float] = (5.2, 3.9)
 ) -> Iterator[Any]:
     """Yield the axes (a flat array when there are several), then save to `path`."""
-    require(
-        Path(path).suffix.lower() in (".png", ".pdf", ".svg"),
-        f"cannot draw {path}: the name must end in .png, .pdf or .svg",
-    )
+    check_figure_path(path)
     with matplotlib.rc_context(_STYLE):
         canvas = Figure(figsize=(panel[0] * columns, panel[1] * rows), layout="constrained")
         FigureCanvasAgg(canvas)

@@ -1,14 +1,14 @@
 import layer_reference as reference
 import numpy as np
 import pytest
+from hpcdiff._ext.cpu import vector_paths
+from hpcdiff._ext.shards import renumber, rows_read
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import rankdata
 from support import cli_json
 
 from hpcdiff import CascadeEmbedding, load_model
-from hpcdiff._ext.cpu import vector_paths
-from hpcdiff._ext.shards import renumber, rows_read
 from hpcdiff.embedding.clock import apply_clock, fit_clock
 from hpcdiff.embedding.layer import LayerLearner
 from hpcdiff.embedding.settings import LayerSettings, Run

@@ -2,6 +2,7 @@ import csv
 
 import numpy as np
 import pytest
+from hpcdiff._ext.cpu import vector_paths
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import pearsonr
@@ -16,7 +17,6 @@ from hpcdiff import (
     strongest_edges,
     train,
 )
-from hpcdiff._ext.cpu import vector_paths
 from hpcdiff.embedding.network import strongest_pairs
 from hpcdiff.embedding.pairwise import PairwiseLearner
 from hpcdiff.embedding.settings import PairwiseSettings, Run

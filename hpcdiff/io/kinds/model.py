@@ -1,0 +1,76 @@
+"""A model file's summary and tables, and its vectors as word2vec text."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.io.atomic import PathLike, atomic_path
+from hpcdiff.io.hdf5 import open_file, read_text
+
+_BATCH_VALUES = 1 << 22
+
+
+def info(path: PathLike) -> dict[str, Any]:
+    with open_file(path) as file:
+        sizes = {side: len(file[f"{side}/id"]) for side in ("nodes", "cascades") if side in file}
+        history = json.loads(file["history"][()])
+        scores = {k: v for k, v in history[-1].items() if k == "objective" or "held_out" in k}
+        fingerprint = file.attrs["data_fingerprint"]
+    return {**sizes, "epochs": len(history), **scores, "data_fingerprint": fingerprint}
+
+
+def _vectors(path: PathLike, side: str, name: str) -> Iterator[dict[str, Any]]:
+    with open_file(path) as file:
+        require(f"{side}/{name}" in file, f"this kind of model has no {side}/{name}")
+        table = file[f"{side}/{name}"]
+        step = _BATCH_VALUES // table.shape[1]
+        for start in range(0, len(table), step):
+            rows = slice(start, start + step)
+            columns = {f"v{k}": v for k, v in enumerate(np.ascontiguousarray(table[rows].T))}
+            yield {side.removesuffix("s"): read_text(file[f"{side}/id"], rows), **columns}
+
+
+def history_table(path: PathLike) -> dict[str, Any]:
+    with open_file(path) as file:
+        history = json.loads(file["history"][()])
+    names = dict.fromkeys(name for epoch in history for name in epoch)
+    return {name: np.array([epoch.get(name, np.nan) for epoch in history]) for name in names}
+
+
+def write_word2vec(path: PathLike, output: PathLike) -> dict[str, Any]:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv
+
+    with open_file(path) as file:
+        nodes, dim = file["nodes/vector"].shape
+    plain = csv.WriteOptions(include_header=False, delimiter=" ")
+    with atomic_path(output) as partial_file, pa.output_stream(str(partial_file)) as stream:
+        stream.write(f"{nodes} {dim}\n".encode())
+        for batch in _vectors(path, "nodes", "vector"):
+            ids = pa.array(batch.pop("node"))
+            if spaced := ids.filter(pc.match_substring_regex(ids, r"\s")):
+                raise HpcdiffError(
+                    f"word2vec text cannot hold the id {spaced[0].as_py()!r}, which has white "
+                    "space; export to CSV or Parquet"
+                )
+            numbers = pa.BufferOutputStream()
+            csv.write_csv(pa.table(batch), numbers, plain)
+            lines = zip(ids.to_pylist(), numbers.getvalue().to_pybytes().splitlines(), strict=True)
+            stream.write(b"".join(b"%s %s\n" % (node.encode(), line) for node, line in lines))
+    return {"rows": nodes}
+
+
+TABLES = {
+    "nodes": partial(_vectors, side="nodes", name="vector"),
+    "cascades": partial(_vectors, side="cascades", name="vector"),
+    "influence": partial(_vectors, side="nodes", name="influence"),
+    "selectivity": partial(_vectors, side="nodes", name="selectivity"),
+    "history": history_table,
+}
+WRITERS = {"word2vec": write_word2vec}
+ENDINGS = dict.fromkeys((".txt", ".vec", ".w2v"), "word2vec")
