@@ -1,0 +1,1 @@
+"""Rapid propagation of information (RPI) in call records: detection, analyses and models."""

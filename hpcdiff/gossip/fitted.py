@@ -1,0 +1,32 @@
+"""The file that `gossip fit` writes, as the two generative models read it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hpcdiff.errors import require
+from hpcdiff.simulation.parameters import Parameter
+
+KIND = "gossip-model"
+FITTED = Parameter("fitted", object, None, "a file from `gossip fit`, which replaces the defaults")
+
+
+def fitted_values(source: Any, model: str) -> dict[str, Any]:
+    """One model's parameters from a file or from what `fit_gossip` returned."""
+    if hasattr(source, "models"):
+        models = source.models
+    else:
+        from hpcdiff.io.hdf5 import open_file, read_parameters
+
+        with open_file(source, KIND) as file:
+            models = read_parameters(file)["models"]
+    require(model in models, f"that fit has no {model} model: there were too few RPIs for one")
+    return models[model]
+
+
+def overridable(name: str, kind: Any, default: Any, text: str, **limits: Any) -> Parameter:
+    """A parameter whose default gives way to a fitted value."""
+    return Parameter(name, kind, None, f"{text} (default: {default})", **limits)
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: v for name, v in values.items() if v is not None and name != "fitted"}

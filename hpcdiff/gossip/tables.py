@@ -1,0 +1,63 @@
+"""The columns of call records in users' tables."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hpcdiff.durations import in_time_unit
+from hpcdiff.io.tables import Field, read_table
+
+_CALLERS = ("sender", "from", "source", "src", "caller_id", "calling", "calling_number", "a_number")
+_CALLEES = (
+    *("recipient", "receiver", "to", "target", "dst", "destination"),
+    *("callee_id", "called", "called_number", "b_number"),
+)
+_STARTS = ("start_time", "call_start", "timestamp", "datetime", "time", "date")
+_DURATIONS = (
+    "call_duration",
+    "duration_s",
+    "duration_sec",
+    "duration_seconds",
+    "seconds",
+    "length",
+)
+_FIELDS = (
+    Field("caller", "id", _CALLERS, position=0, space="subscriber"),
+    Field("callee", "id", _CALLEES, position=1, space="subscriber"),
+    Field("start", "time", _STARTS, position=2),
+    Field("duration", "number", _DURATIONS, optional=True, position=3),
+    Field("end", "time", ("end_time", "call_end"), optional=True),
+    Field("caller_cell", "id", ("cell", "cell_id"), optional=True, space="cell", blanks=True),
+    Field("callee_cell", "id", optional=True, space="cell", blanks=True),
+)
+
+
+def read_columns(
+    source: Any, options: Mapping[str, Any]
+) -> tuple[dict[str, np.ndarray], pa.Array, str | None]:
+    """The columns as `Calls` holds them, the subscribers' ids and the unit of time."""
+    fields = [
+        replace(
+            field,
+            option=f"--{field.name.replace('_', '-')}-column",
+            chosen=options.get(f"{field.name}_column"),
+        )
+        for field in _FIELDS
+    ]
+    table = read_table(
+        source, fields, time_unit=options.get("time_unit"), date_format=options.get("date_format")
+    )
+    columns = {field.name: table[field.name] for field in fields if field.name in table}
+    end = columns.pop("end", None)
+    if end is not None and ("duration" not in table or "end_column" in options):
+        table.require(end >= table["start"], "the call ends before it starts")
+        columns["duration"] = end - table["start"]
+    elif "duration" in table and "duration_unit" in options:
+        columns["duration"] *= in_time_unit(f"1{options['duration_unit']}", table.time_unit)
+    for name in columns.keys() & {"caller_cell", "callee_cell"}:
+        if not table.id_text[name][0].as_py():  # The empty id comes first.
+            columns[name] -= 1
+    return columns, table.id_text["caller"], table.time_unit
