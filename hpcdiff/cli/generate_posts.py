@@ -1,0 +1,43 @@
+"""`hpcdiff generate posts`."""
+
+import argparse
+
+from hpcdiff.cli.options import Report, add_seed, command
+from hpcdiff.cli.simulate import add_parameter as add_parameter
+from hpcdiff.cli.tbasic import given_parameters
+from hpcdiff.parallel.world import World
+from hpcdiff.tbasic.settings import GENERATE
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    command(
+        parser,
+        run,
+        "hpcdiff generate posts -o data\n"
+        "hpcdiff generate posts --users 20000 --weight intercept=-4 --weight H=0 -o data",
+    )
+    text = "the folder for posts.csv, follows.csv, topics.csv and the true model, truth.h5"
+    parser.add_argument("-o", "--output", dest="folder", required=True, metavar="DIR", help=text)
+    group = parser.add_argument_group("parameters")
+    for parameter in GENERATE:
+        add_parameter(group, parameter)
+    text = "a true coefficient, named as `tbasic fit` reports it; may be repeated"
+    group.add_argument("--weight", action="append", default=[], metavar="TERM=VALUE", help=text)
+    add_seed(parser)
+
+
+def run(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.tbasic.generator import check_folder, generate_posts
+
+    check_folder(args.folder)
+    weights = dict(weight.partition("=")[::2] for weight in args.weight)
+    made = generate_posts(weights=weights, seed=args.seed, **given_parameters(args))
+    made.save(args.folder)
+    return {
+        "posts": len(made.posts),
+        "follow_edges": len(made.follows),
+        "topics": len(made.topics["topic"]),
+        "last_topic": made.topics["topic"][-1],
+        "true_weights": {row["term"]: row["weight"] for row in made.truth.coefficients()},
+        "output": args.folder,
+    }

@@ -1,0 +1,199 @@
+"""`hpcdiff tbasic`: fit, predict, evaluate, and the tables drawn from raw posts."""
+
+import argparse
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from hpcdiff.cli.data_options import add_times
+from hpcdiff.cli.options import Report, add_output, add_seed, command, subcommands, table_report
+from hpcdiff.cli.simulate import add_parameter as add_parameter
+from hpcdiff.io.atomic import check_writable
+from hpcdiff.parallel.world import World
+from hpcdiff.progress import note
+from hpcdiff.simulation.parameters import Parameter
+from hpcdiff.tbasic.settings import COLUMNS, FIT, FORECAST, MATCH, reading_options
+
+_FILES = "--posts posts.csv --follows follows.csv"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = subcommands(parser, f"hpcdiff tbasic evaluate {_FILES} --figure test.png")
+
+    fit = add("fit", "learn from past topics who passes a topic to whom, and how fast")
+    command(fit, _fit, f"hpcdiff tbasic fit {_FILES} -o tbasic.h5")
+    add_output(fit, "the fitted model", required=False)
+    _add_inputs(fit, FIT)
+    _add_topics(fit)
+    add_seed(fit)
+
+    predict = add("predict", "forecast one topic's volume from its first users")
+    example = (
+        f"hpcdiff tbasic predict tbasic.h5 {_FILES} --keywords iphone,release --figure iphone.png\n"
+        f"hpcdiff tbasic predict tbasic.h5 {_FILES} --start ann,bo --at 2024-03-01T09:00"
+    )
+    command(predict, _predict, example, parallel=True)
+    predict.add_argument("fitted", metavar="MODEL", help="the file from `hpcdiff tbasic fit`")
+    _add_runs(predict, 1000, "a row for each bin")
+    _add_inputs(predict, FORECAST)
+    predict.add_argument("--topics", metavar="FILE", help="a table in which --topic is defined")
+
+    evaluate = add("evaluate", "score forecasts of held-out topics against the lag predictor")
+    example = f"hpcdiff tbasic evaluate {_FILES} --bin 1h --figure test.png"
+    command(evaluate, _evaluate, example, parallel=True)
+    _add_runs(evaluate, 200, "a row for each test topic")
+    held_out = evaluate.add_mutually_exclusive_group()
+    held_out.add_argument("--test", metavar="TOPIC,TOPIC", help="the topics to hold out")
+    text = "or the share to hold out, latest first (default: 0.3)"
+    held_out.add_argument("--test-share", default=0.3, metavar="SHARE", help=text)
+    _add_inputs(evaluate, FIT)
+    _add_topics(evaluate)
+
+    for name, summary in (
+        ("ties", "who mentions whom"),
+        ("network", "the follows around chosen users, or the active ones"),
+        ("cascades", "each topic's adopters and their parents, which `hpcdiff train` reads"),
+    ):
+        extract = add(name, f"extract {summary}")
+        command(extract, partial(_extract, name), f"hpcdiff tbasic {name} {_FILES} -o {name}.csv")
+        add_output(extract, "the table (.csv, .parquet)")
+        _add_inputs(extract, [MATCH] if name == "cascades" else [], name == "network")
+        if name == "cascades":
+            _add_topics(extract)
+        if name == "network":
+            text = "keep only followers who mention their followee"
+            extract.add_argument("--active", action="store_true", help=text)
+
+
+def _add_inputs(
+    parser: argparse.ArgumentParser, parameters: Iterable[Parameter], needs_follows: bool = True
+) -> None:
+    group = parser.add_argument_group("input")
+    text = "user, time, text; optionally topic and mentions"
+    group.add_argument("--posts", nargs="+", required=True, metavar="FILE", help=text)
+    text = "follower, followee"
+    group.add_argument("--follows", nargs="+", required=needs_follows, metavar="FILE", help=text)
+    group.add_argument("--around", metavar="ID,ID", help="keep only the followers near these users")
+    group.add_argument("--hops", type=int, help="how near (default: 2)")
+    add_times(group)
+    for role in COLUMNS:
+        group.add_argument(f"--{role}-column", metavar="NAME", help="a name, or a position from 1")
+    group = parser.add_argument_group("model")
+    for parameter in parameters:
+        add_parameter(group, parameter)
+
+
+def _add_topics(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("topics (default: the posts' topic column)")
+    either = group.add_mutually_exclusive_group()
+    either.add_argument("--topics", metavar="FILE", help="keywords; optionally topic, start, end")
+    text = "one topic's keywords; repeat it for each topic"
+    either.add_argument("--keywords", action="append", metavar="WORD,WORD", help=text)
+
+
+def _add_runs(parser: argparse.ArgumentParser, runs: int, rows: str) -> None:
+    add_output(parser, f"{rows} (.csv, .parquet)", required=False)
+    parser.add_argument(
+        "--figure", metavar="FILE", help="predicted and real volume (.png, .pdf, .svg)"
+    )
+    parser.add_argument("--runs", default=runs, help=f"runs of each forecast (default: {runs})")
+    add_seed(parser)
+
+
+def given_parameters(args: argparse.Namespace) -> dict[str, Any]:
+    prefix = "parameter_"
+    named = {k: v for k, v in vars(args).items() if k.startswith(prefix) and v is not None}
+    return {name.removeprefix(prefix): value for name, value in named.items()}
+
+
+def _inputs(args: argparse.Namespace) -> dict[str, Any]:
+    inputs = {"posts": args.posts, "follows": args.follows, **reading_options(dict(vars(args)))}
+    if hasattr(args, "topics"):
+        inputs["topics"] = args.topics or getattr(args, "keywords", None)
+    return inputs
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    from hpcdiff.io.write_table import check_table_path
+
+    if args.output:
+        check_table_path(args.output)
+    if getattr(args, "figure", None):
+        check_writable(args.figure, [args.output])
+
+
+def _note_absent(count: int, who: str) -> None:
+    if count:
+        note(
+            f"hpcdiff: {count:,} of {who} are absent from the follower graph: they post, but "
+            "nothing reaches them or spreads from them"
+        )
+
+
+def _note_overshoot(adjustment: float) -> None:
+    if adjustment < 0.5:
+        note(
+            f"hpcdiff: simulated topics spread much further than real ones (c = {adjustment:.2g}), "
+            "so do not rely on the band; the follows may lack users who stay silent"
+        )
+
+
+def _fit(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.tbasic.estimator import TBasic
+
+    model = TBasic(seed=args.seed, **given_parameters(args)).fit(**_inputs(args))
+    _note_absent(model.report()["users_absent_from_graph"], "the users")
+    _note_overshoot(model.fitted().adjustment)
+    if args.output:
+        model.save(args.output)
+    return {**model.report(), "output": args.output}
+
+
+def _predict(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.tbasic.estimator import TBasic
+
+    world.on_root(lambda: _check_outputs(args))
+    model = world.on_root(lambda: TBasic.load(args.fitted))
+    options = {**_inputs(args), **given_parameters(args)}
+    forecast = model.predict(runs=args.runs, seed=args.seed, comm=world, **options)
+
+    def deliver() -> Report:
+        _note_absent(forecast.first_users_absent_from_graph, "the first users")
+        _note_overshoot(forecast.adjustment)
+        if args.output:
+            table_report("bins", forecast.table(), args.output)
+        if args.figure:
+            forecast.plot(args.figure)
+        return {**forecast.report(), "output": args.output, "figure": args.figure}
+
+    return world.on_root(deliver)
+
+
+def _evaluate(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.tbasic.evaluation import evaluate_tbasic
+
+    world.on_root(lambda: _check_outputs(args))
+    options = {name: getattr(args, name) for name in ("test", "test_share", "runs", "seed")}
+    options |= {**_inputs(args), **given_parameters(args)}
+    evaluation = evaluate_tbasic(progress=True, comm=world, **options)
+
+    def deliver() -> Report:
+        report = evaluation.report()
+        _note_absent(report["users_absent_from_graph"], "the users")
+        _note_overshoot(evaluation.fitted.adjustment)
+        if args.output:
+            table_report("topics", evaluation.topics(), args.output)
+        if args.figure:
+            evaluation.plot(args.figure)
+        return {**report, "output": args.output, "figure": args.figure}
+
+    return world.on_root(deliver)
+
+
+def _extract(name: str, args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.tbasic import extraction
+
+    _check_outputs(args)
+    options = {"active": args.active} if name == "network" else given_parameters(args)
+    columns = getattr(extraction, f"extract_{name}")(**_inputs(args), **options)
+    return table_report("rows", columns, args.output)

@@ -1,0 +1,1 @@
+"""T-BaSIC: forecasts of a topic's volume from pairwise diffusion on a follower graph."""

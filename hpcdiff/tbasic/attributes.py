@@ -1,0 +1,119 @@
+"""The 13 attributes of a sender and a follower, from what they posted before a topic began."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpcdiff._ext.tbasic import SLOTS, Timelines, compare_pairs
+from hpcdiff.tbasic.corpus import Corpus, offsets_of, pair_keys
+from hpcdiff.tbasic.model import ATTRIBUTES
+from hpcdiff.tbasic.topics import Topics
+
+HOUR, DAY = 3600.0, 86400.0
+SLOT_HOURS = 24 / SLOTS
+MONTH = 30.4 * DAY
+_MENTIONS_PER_MONTH = 200
+
+PERSONAL = "I", "dTR", "mR", "hK"
+SOCIAL = [column for column, name in enumerate(ATTRIBUTES) if not name.startswith(("hK", "A_"))]
+
+
+def slot_of(seconds: np.ndarray) -> np.ndarray:
+    return (np.floor(seconds / (SLOT_HOURS * HOUR)).astype(np.int64) % SLOTS).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Users as they were before a topic, one a row."""
+
+    user: np.ndarray
+    personal: np.ndarray  # [row, PERSONAL]
+    by_slot: np.ndarray  # A, as [row, slot]
+    mentioned_offset: np.ndarray
+    mentioned: np.ndarray
+    mention_codes: int
+
+    @property
+    def activity(self) -> np.ndarray:
+        return self.personal[:, 0]
+
+    def compare(self, offset: np.ndarray, receiver: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """H, and hM as two bits, for row u with each row receiver[offset[u]:offset[u + 1]]."""
+        sets = self.mentioned_offset, self.mentioned, self.mention_codes
+        return compare_pairs(self.user, *sets, offset, receiver)
+
+
+class History:
+    """What each user did and when. Only the posts marked `visible` count."""
+
+    def __init__(
+        self, corpus: Corpus, topics: Topics, length: float, visible: np.ndarray | None = None
+    ) -> None:
+        self.topics, self._length, self._codes = topics, length, corpus.mention_codes
+        self.users = len(corpus.ids)
+        self._first_time = corpus.time[0 if visible is None else visible.argmax()]
+
+        def timelines(user: np.ndarray, post: np.ndarray, value: np.ndarray) -> Timelines:
+            known = user < self.users
+            rows = np.flatnonzero(known if visible is None else known & visible[post])
+            user = user[rows]
+            keys = pair_keys(user, rows)
+            keys.sort()
+            rows = keys.astype(np.int32)
+            return Timelines(offsets_of(user, self.users), corpus.time[post[rows]], value[rows])
+
+        kind = slot_of(corpus.time)
+        kind[corpus.mention_post] += SLOTS  # A repeated index adds once.
+        naming, named = corpus.mention_post, corpus.mention_user
+        self._posts = timelines(corpus.user, np.arange(len(kind), dtype=np.int32), kind)
+        self._sent = timelines(corpus.user[naming], naming, named)
+        self._received = timelines(named, naming, np.zeros_like(named))
+        self._used = timelines(corpus.user[topics.use_post], topics.use_post, topics.use_keyword)
+
+    def profiles(
+        self, user: np.ndarray, topic: np.ndarray | int, start: np.ndarray | float
+    ) -> Profiles:
+        """Each user in the history's length before `start`, the start of `topic`."""
+        # The caps follow the time that the posts cover, which is less near their beginning.
+        covered = np.minimum(np.maximum(start - self._first_time, DAY), self._length)
+        window = user, *(np.broadcast_to(t, len(user)) for t in (start - self._length, start))
+        counts = self._posts.tally(*window, 2 * SLOTS).astype(np.float64)
+        by_slot = counts[:, :SLOTS] + counts[:, SLOTS:]
+        ones = np.ones(SLOTS)
+        posts = by_slot @ ones
+        divisor = np.maximum(posts, 1)
+        by_slot /= divisor[:, None]
+        received = self._received.tally(*window, 1)[:, 0]
+        keywords = self.topics.keyword_offset, self.topics.keyword
+        personal = np.empty((len(user), len(PERSONAL)), order="F")
+        personal[:, 0] = np.minimum(1, posts / (covered / HOUR))
+        personal[:, 1] = counts[:, SLOTS:] @ ones / divisor
+        personal[:, 2] = np.minimum(1, received / (_MENTIONS_PER_MONTH * covered / MONTH))
+        group = np.broadcast_to(np.asarray(topic, np.int32), len(user))
+        personal[:, 3] = self._used.has_any(*window, group, *keywords)
+        mentioned = self._sent.distinct(*window, self._codes)
+        return Profiles(user, personal, by_slot, *mentioned, self._codes)
+
+    def attributes(
+        self,
+        sender: np.ndarray,
+        receiver: np.ndarray,
+        topic: np.ndarray,
+        time: np.ndarray,
+        starts: np.ndarray,
+    ) -> np.ndarray:
+        """[pair, ATTRIBUTES] for attempts at `time`. `starts` has one time for each topic."""
+        keys = np.concatenate([pair_keys(sender, topic), pair_keys(receiver, topic)])
+        people, rows = np.unique(keys, return_inverse=True)
+        topic_of_row = people.astype(np.int32)
+        profiles = self.profiles(
+            (people >> 32).astype(np.int32), topic_of_row, starts[topic_of_row]
+        )
+        u, v = np.split(rows.astype(np.int32), 2)
+        order = np.argsort(u)
+        jaccard, ties = np.empty(len(u)), np.empty(len(u), np.uint8)
+        jaccard[order], ties[order] = profiles.compare(offsets_of(u, len(people)), v[order])
+        slot = slot_of(time)
+        of_sender = profiles.personal[u], profiles.by_slot[u, slot], ties & 1
+        of_receiver = profiles.personal[v], profiles.by_slot[v, slot], ties >> 1
+        return np.column_stack([*of_sender, *of_receiver, jaccard])

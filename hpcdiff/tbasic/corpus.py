@@ -1,0 +1,256 @@
+"""Posts and their follower graph, read into one numbering of users."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hpcdiff.durations import SECONDS
+from hpcdiff.errors import require
+from hpcdiff.io.ids import as_text, sort_ids, take, to_objects
+from hpcdiff.io.tables import Field, Table, read_table
+from hpcdiff.memory import require_memory
+from hpcdiff.simulation.graph import Graph
+from hpcdiff.tbasic.text import mentions_in_lists, mentions_in_text, name_users
+
+MAX_POSTS = 2**31 - 1
+_USER = "user_id", "screen_name", "username", "author", "author_id", "node"
+_TIME = "timestamp", "created_at", "datetime", "date"
+_POST_FIELDS = (
+    Field("user", "id", _USER, position=0, option="--user-column"),
+    Field("time", "time", _TIME, position=1, option="--time-column"),
+    Field(
+        "text",
+        "text",
+        ("full_text", "tweet", "content", "body", "message"),
+        optional=True,
+        position=2,
+        option="--text-column",
+    ),
+    Field("topic", "id", ("label",), optional=True, blanks=True, option="--topic-column"),
+    Field("mentions", "text", ("user_mentions",), optional=True, option="--mentions-column"),
+)
+_FOLLOW_FIELDS = (
+    Field("follower", "id", ("follower_id",), position=0, space="user", option="--follower-column"),
+    Field(
+        "followee",
+        "id",
+        ("followee_id", "followed", "friend", "following"),
+        position=1,
+        space="user",
+        option="--followee-column",
+    ),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Posts are in order of time, then user. An arc u → v of the graph means that v follows u."""
+
+    ids: pa.Array
+    graph: Graph
+    user: np.ndarray  # int32
+    time: np.ndarray  # seconds; since 1970 in UTC if `dated`
+    dated: bool
+    time_unit: str
+    label: np.ndarray | None  # int32 codes of `labels`, in which "" is no topic
+    labels: list[str]
+    text: pa.Array | None  # in the order of the file
+    post_of_row: np.ndarray
+    mention_post: np.ndarray  # rising; a post names a user once
+    mention_user: np.ndarray  # codes from len(ids) up are users met only in mentions
+    mention_codes: int
+    inside: np.ndarray | None  # the users of a sub-network, whose posts alone count as volume
+
+    def __repr__(self) -> str:
+        return f"Corpus({len(self.user)} posts, {len(self.ids)} users, {self.graph.edges} follows)"
+
+    def names(self, users: np.ndarray) -> np.ndarray:
+        return to_objects(take(self.ids, users))
+
+    def numbers(self, names: Iterable[object]) -> np.ndarray:
+        return _numbers(self.ids, names)
+
+    def with_follows(self) -> "Corpus":
+        require(self.graph.arcs, "this needs a follower graph with at least one edge: give follows")
+        return self
+
+    def without_text(self) -> "Corpus":
+        return replace(self, text=None, post_of_row=self.post_of_row[:0].copy())
+
+    @cached_property
+    def in_graph(self) -> np.ndarray:
+        linked = self.graph.out_degree() > 0
+        linked[self.graph.target] = True
+        return linked
+
+    def report(self) -> dict[str, int]:
+        posting = np.zeros(len(self.ids), bool)
+        posting[self.user] = True
+        return {
+            "posts": len(self.user),
+            "users": int(posting.sum()),
+            "follow_edges": self.graph.edges,
+            "users_absent_from_graph": int((posting & ~self.in_graph).sum()),
+        }
+
+    def time_column(self, seconds: np.ndarray) -> np.ndarray:
+        """Times of the posts' own kind: dates, or numbers in the posts' unit."""
+        if not self.dated:
+            return seconds / SECONDS[self.time_unit]
+        whole = bool((seconds == np.round(seconds)).all())
+        ticks = np.round(seconds if whole else seconds * 1e6).astype(np.int64)
+        return ticks.astype("datetime64[s]" if whole else "datetime64[us]")
+
+    def seconds(self, table: Table, name: str) -> np.ndarray:
+        """Another table's times, on the posts' clock."""
+        return table[name] * SECONDS[table.time_unit or self.time_unit]
+
+
+def read_corpus(
+    posts: Any,
+    follows: Any = None,
+    *,
+    around: Iterable[object] | None = None,
+    hops: int = 2,
+    time_unit: str | None = None,
+    date_format: str | None = None,
+    **columns: str | int | None,
+) -> Corpus:
+    """Read posts (user, time, text; optionally topic, mentions) and follows (follower, followee).
+
+    Each is a path or a table in memory; `follows` may be a NetworkX graph, with edges from
+    follower to followee. `around` keeps the followers within `hops` of those users. Columns with
+    other names are given as user_column= and so on. A Corpus is returned as it is.
+    """
+    chosen = {key.removesuffix("_column"): v for key, v in columns.items() if v is not None}
+    if isinstance(posts, Corpus):
+        unused = follows is None and around is None and not (chosen or time_unit or date_format)
+        require(unused, "a corpus is already read; give follows and reading options to read_corpus")
+        return posts
+    follow_columns = {f.name: chosen.pop(f.name) for f in _FOLLOW_FIELDS if f.name in chosen}
+    unknown = set(columns) - {f"{f.name}_column" for f in (*_POST_FIELDS, *_FOLLOW_FIELDS)}
+    require(not unknown, f"unknown option {', '.join(sorted(unknown))}")
+    table = read_table(
+        posts, _POST_FIELDS, columns=chosen, time_unit=time_unit, date_format=date_format
+    )
+    require(
+        table.time_unit,
+        "the posts' times are bare numbers, and T-BaSIC needs the time of day; "
+        f"name their unit with --time-unit ({', '.join(SECONDS)})",
+    )
+    require(table.rows <= MAX_POSTS, f"there are {table.rows:,} posts; the limit is {MAX_POSTS:,}")
+    require_memory(150 * table.rows, f"indexing {table.rows:,} posts", "use a shorter period")
+    ids, user, graph = _with_graph(table, follows, follow_columns)
+    inside = None
+    if around is not None:
+        inside = _within(graph, _numbers(ids, around), hops)
+        source = graph.source()
+        kept = inside[source] & inside[graph.target]
+        graph = Graph.from_edges(len(ids), source[kept], graph.target[kept], directed=True)
+    time = table["time"] * SECONDS[str(table.time_unit)]
+    order = _time_order(time, user)
+    post_of_row = np.empty(len(order), np.int32)
+    post_of_row[order] = np.arange(len(order), dtype=np.int32)
+    mentions, mention_codes = _mentions(table, ids, post_of_row)
+    corpus = Corpus(
+        ids,
+        graph,
+        user[order],
+        time[order],
+        table.dated,
+        str(table.time_unit),
+        table["topic"][order] if "topic" in table else None,
+        table.ids("topic").tolist() if "topic" in table else [],
+        table.columns.get("text"),
+        post_of_row,
+        (mentions >> 32).astype(np.int32),
+        mentions.astype(np.int32),
+        mention_codes,
+        inside,
+    )
+    require(
+        follows is None or corpus.in_graph[user].any(),
+        "none of the posts' users is in the follower graph; the two must use the same ids "
+        f"(the posts have ids such as {corpus.names(user[:1])[0]!r})",
+    )
+    return corpus
+
+
+def sorted_distinct(keys: np.ndarray) -> np.ndarray:
+    """Sorts `keys` in place. np.unique hashes, which is many times slower on millions."""
+    keys.sort()
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
+def pair_keys(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """Numbers that sort by `high`, then `low`. Casting one to int32 gives `low` back."""
+    keys = high.astype(np.int64)
+    keys <<= 32
+    keys |= low
+    return keys
+
+
+def offsets_of(groups: np.ndarray, count: int) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(np.bincount(groups, minlength=count))])
+
+
+def _with_graph(
+    posts: Table, follows: Any, columns: dict[str, Any]
+) -> tuple[pa.Array, np.ndarray, Graph]:
+    posters = posts.id_text["user"]
+    if follows is None:
+        return posters, posts["user"], Graph.from_edges(len(posters), [], [], directed=True)
+    if hasattr(follows, "to_directed"):
+        pairs = list(follows.to_directed(as_view=True).edges())
+        follows = {"follower": [u for u, _ in pairs], "followee": [v for _, v in pairs]}
+    edges = read_table(follows, _FOLLOW_FIELDS, columns=columns)
+    ids, code = sort_ids(pa.concat_arrays([posters, edges.id_text["follower"]]))
+    if code is None:
+        code = np.arange(len(ids), dtype=np.int32)
+    ends = (code[len(posters) :][edges[name]] for name in ("followee", "follower"))
+    return ids, code[posts["user"]], Graph.from_edges(len(ids), *ends, directed=True)
+
+
+def _time_order(time: np.ndarray, user: np.ndarray) -> np.ndarray:
+    """Ties go by user, so that the order of the rows changes nothing."""
+    order = np.argsort(time) if (time[1:] < time[:-1]).any() else np.arange(len(time))
+    moment = np.cumsum(np.diff(time[order], prepend=-np.inf) > 0)
+    return order[np.argsort(pair_keys(moment, user[order]), kind="stable")]
+
+
+def _mentions(table: Table, ids: pa.Array, post_of_row: np.ndarray) -> tuple[np.ndarray, int]:
+    if "mentions" in table:
+        rows, names = mentions_in_lists(table["mentions"])
+    elif "text" in table:
+        rows, names = mentions_in_text(table["text"])
+    else:
+        return np.zeros(0, np.int64), len(ids)
+    users, codes = name_users(names, ids)
+    return sorted_distinct(pair_keys(post_of_row[rows], users)), codes
+
+
+def _numbers(ids: pa.Array, names: Iterable[object]) -> np.ndarray:
+    wanted = [str(name) for name in (names.split(",") if isinstance(names, str) else names)]
+    require(wanted, "the list of users is empty")
+    found = pc.index_in(as_text([name.strip() for name in wanted]), ids).to_pylist()
+    for name, number in zip(wanted, found, strict=True):
+        require(number is not None, f"user {name!r} is in neither the follower graph nor the posts")
+    return np.array(found, np.int32)
+
+
+def _within(graph: Graph, centres: np.ndarray, hops: int) -> np.ndarray:
+    require(hops >= 1, f"hops must be at least 1, not {hops}")
+    inside, degree = np.zeros(graph.nodes, bool), graph.out_degree()
+    require(degree[centres].any(), "the users to go around have no followers in the graph")
+    inside[centres] = True
+    for _ in range(hops):
+        reached = graph.target[inside.repeat(degree)]
+        if inside[reached].all():
+            break
+        inside[reached] = True
+    return inside

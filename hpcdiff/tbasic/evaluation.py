@@ -1,0 +1,169 @@
+"""Forecasts of held-out topics, scored against the 1-time-lag predictor."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hpcdiff.errors import require
+from hpcdiff.io.atomic import PathLike
+from hpcdiff.parallel.world import joined
+from hpcdiff.progress import Progress
+from hpcdiff.simulation.parameters import Parameter
+from hpcdiff.simulation.plan import RUNS
+from hpcdiff.tbasic import scores
+from hpcdiff.tbasic.attributes import History
+from hpcdiff.tbasic.corpus import Corpus, read_corpus
+from hpcdiff.tbasic.diffusion import Bins
+from hpcdiff.tbasic.forecast import Forecast, observed_case
+from hpcdiff.tbasic.model import Fitted
+from hpcdiff.tbasic.settings import FIT, completed, reading_options, seconds
+from hpcdiff.tbasic.topics import Topics, posted_topics
+from hpcdiff.tbasic.training import fit_topics
+
+_SHARE = Parameter("test_share", float, 0.3, "", above=0, high=0.99)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    fitted: Fitted  # on the training topics alone
+    forecasts: list[Forecast]  # of the test topics
+    mean_curve: np.ndarray  # of the training topics
+
+    def rivals(self, forecast: Forecast) -> dict[str, np.ndarray]:
+        """Every forecast that is scored, for the bins that have a real volume."""
+        curves = {
+            "tbasic": forecast.volume,
+            "tbasic_unadjusted": forecast.adopters,
+            "zero": np.zeros_like(self.mean_curve),
+            "mean_curve": self.mean_curve,
+            "scaled_mean_curve": self.mean_curve * forecast.real[0] / self.mean_curve[0],
+            "lag": scores.lagged(forecast.real),
+        }
+        return {name: curve[: len(forecast.real)] for name, curve in curves.items()}
+
+    def topics(self, rival: str = "tbasic") -> dict[str, Any]:
+        """The table of each test topic's errors and gains."""
+        pairs = [(self.rivals(each)[rival], each.real) for each in self.forecasts]
+        errors, gains = (
+            np.array([of(*pair) for pair in pairs]) for of in (scores.errors, scores.gains)
+        )
+        return {
+            "topic": [each.topic for each in self.forecasts],
+            "first_users": [each.first_users for each in self.forecasts],
+            "posts": [int(each.real.sum()) for each in self.forecasts],
+            "error_volume": errors[:, 0],
+            "error_dynamics": errors[:, 1],
+            "gain_volume": gains[:, 0],
+            "gain_dynamics": gains[:, 1],
+            "gain_overall": gains.mean(axis=1),
+        }
+
+    def report(self) -> dict[str, Any]:
+        """Gains are fractions: 0.3 is 30%."""
+        rows = {}
+        for rival in self.rivals(self.forecasts[0]):
+            table = self.topics(rival)
+            rows[rival] = {
+                **scores.mean_gains(table["gain_volume"], table["gain_dynamics"]),
+                **{f"error_{m}": scores.defined_mean(table[f"error_{m}"]) for m in scores.MEASURES},
+            }
+        scored = {
+            f"scored_on_{m}": np.isfinite(self.topics()[f"gain_{m}"]).sum() for m in scores.MEASURES
+        }
+        fit = self.fitted.report()
+        kept = "precision_social", "precision_all", "delay_scale_hours", "delays", "adjustment"
+        return {
+            **rows["tbasic"],
+            **{f"best_on_{measure}": _best(rows, f"gain_{measure}") for measure in scores.MEASURES},
+            "forecasts": [{"forecast": rival, **row} for rival, row in rows.items()],
+            "training_topics": fit["topics"],
+            "test_topics": len(self.forecasts),
+            **{name: int(count) for name, count in scored.items()},
+            **{name: fit[name] for name in ("bin", "horizon", *kept, "users_absent_from_graph")},
+        }
+
+    def plot(self, path: PathLike) -> None:
+        import importlib
+
+        importlib.import_module("hpcdiff.plots.tbasic").draw_evaluation(self, path)
+
+
+def _best(rows: dict[str, dict[str, float]], score: str) -> str | None:
+    defined = [rival for rival, row in rows.items() if not math.isnan(row[score])]
+    return max(defined, key=lambda rival: rows[rival][score], default=None)
+
+
+def evaluate_tbasic(
+    posts: Any,
+    follows: Any = None,
+    *,
+    topics: Any = None,
+    test: Iterable[str] | None = None,
+    test_share: float = 0.3,
+    runs: int = 200,
+    seed: int = 0,
+    progress: bool = False,
+    comm: Any = None,
+    **options: Any,
+) -> Evaluation:
+    """Fit on some topics and forecast the rest: those named in `test`, or else the latest.
+
+    `options` are those of TBasic and of read_corpus. The ranks share out the test topics.
+    """
+    with joined(comm) as world:
+        reading, settings = reading_options(options), completed(FIT, options)
+        runs, share = RUNS.checked(runs), _SHARE.checked(test_share)
+
+        def train() -> tuple[Corpus, History, list[int], Fitted, np.ndarray]:
+            corpus = read_corpus(posts, follows, **reading).with_follows()
+            found = posted_topics(corpus, topics, settings["match"])
+            tested = _test_topics(corpus, found, test, share)
+            visible = np.ones(len(corpus.user), bool)
+            visible[found.post[np.isin(found.topic_of_posts(), tested)]] = False
+            training = found.within(visible)
+            require(len(training), "no topic is left to train on; hold out fewer")
+            fitted = fit_topics(corpus, training, settings, seed, visible)
+            history = History(corpus, found, seconds(settings["history"]))
+            return (
+                corpus.without_text(),
+                history,
+                tested,
+                fitted,
+                _mean_curve(corpus, training, fitted),
+            )
+
+        corpus, history, tested, fitted, mean_curve = world.on_root(train)
+        own, made = tested[world.rank :: world.size], []
+        with Progress("topics", len(own), progress and world.is_root) as shown:
+            for topic in own:
+                made.append(observed_case(corpus, history, topic, fitted).forecast(runs, seed))
+                shown.advance()
+        shares = world.allgather(made)
+    forecasts = [shares[i % len(shares)][i // len(shares)] for i in range(len(tested))]
+    return Evaluation(fitted, forecasts, mean_curve)
+
+
+def _test_topics(
+    corpus: Corpus, topics: Topics, names: Iterable[str] | None, share: float
+) -> list[int]:
+    require(len(topics) >= 2, "evaluation needs at least two topics: one to train on, one to test")
+    if names is None:
+        count = min(len(topics) - 1, max(1, round(share * len(topics))))
+        return np.argsort(topics.starts(corpus), kind="stable")[-count:].tolist()
+    number = {name: topic for topic, name in enumerate(topics.names)}
+    wanted = dict.fromkeys(Parameter("test", list, None, "").checked(names))
+    for name in wanted:
+        require(name in number, f"test topic {name!r} has no posts")
+    return [number[name] for name in wanted]
+
+
+def _mean_curve(corpus: Corpus, topics: Topics, fitted: Fitted) -> np.ndarray:
+    bins, starts = Bins.of(fitted), topics.starts(corpus)
+    posts = bins.tally(corpus.time[topics.post] - starts[topics.topic_of_posts()])
+    begun = np.searchsorted(
+        np.sort(starts), corpus.time[-1] - bins.width * np.arange(bins.count), "right"
+    )
+    return posts / np.maximum(begun, 1)

@@ -1,0 +1,104 @@
+"""What users may set, declared once for the command line, Python and sweep files."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from hpcdiff.durations import SECONDS, Duration, parse_duration
+from hpcdiff.errors import require
+from hpcdiff.simulation.parameters import Parameter, known_name
+
+MOST_BINS = 100_000
+COLUMNS = "user", "time", "text", "topic", "mentions", "follower", "followee"
+
+
+def duration(value: Duration) -> str:
+    amount, unit = parse_duration(value)
+    require(unit and amount > 0, f"{value!r} must be above zero and have a unit, like 6h or 1d")
+    return f"{amount:.15g}{unit}"
+
+
+def seconds(value: Duration) -> float:
+    amount, unit = parse_duration(duration(value))
+    return amount * SECONDS[str(unit)]
+
+
+MATCH = Parameter(
+    "match", str, "all", "how many of a topic's keywords a post must hold", choices=("all", "any")
+)
+_DELAYS = "fixed", "exponential"
+
+FIT = (
+    Parameter("history", duration, "30.4d", "the time before a topic that gives the attributes"),
+    Parameter("bin", duration, "1d", "the width of each bin of volume"),
+    Parameter(
+        "horizon",
+        duration,
+        None,
+        "how far to forecast (default: until 95% of training posts are in; 10 to 240 bins)",
+    ),
+    Parameter(
+        "first_users",
+        int,
+        None,
+        "start from at most this many users (default: all who post in the first bin)",
+        low=1,
+    ),
+    MATCH,
+    Parameter(
+        "delays",
+        str,
+        "auto",
+        "fixed as published, exponential as in AsIC, or whichever is nearer the data",
+        choices=("auto", *_DELAYS),
+    ),
+    Parameter("balanced", bool, False, "keep the inflated probabilities of equal classes"),
+    Parameter("max_instances", int, 400_000, "the most instances to train on", low=2),
+)
+
+FORECAST = (
+    Parameter("topic", str, None, "the topic's label, or its name among `topics`"),
+    Parameter("keywords", str, None, "the topic's keywords, such as iphone,release"),
+    Parameter("start", list, None, "ids of the first users (default: found in the posts)"),
+    Parameter(
+        "at",
+        str,
+        None,
+        "when the topic starts (default: its first post, or with start the last post of all)",
+    ),
+    Parameter("observe", duration, None, "the time in which to find first users (default: a bin)"),
+    Parameter("first_users", int, None, "the most first users to take (default: as fitted)", low=1),
+    Parameter("bin", duration, None, "the width of each bin of volume (default: as fitted)"),
+    Parameter("horizon", duration, None, "how far to forecast (default: as fitted)"),
+    Parameter("delay_scale", float, None, "σ, in hours (default: as fitted)", low=0),
+    Parameter("delays", str, None, "how delays vary (default: as fitted)", choices=_DELAYS),
+    Parameter("odds", float, 1.0, "a factor on every edge's odds of diffusion", above=0),
+)
+
+GENERATE = (
+    Parameter("users", int, 5000, "number of users", low=10, high=10**9),
+    Parameter("follows_per_user", float, 12.0, "how many users each follows, on average", low=1),
+    Parameter("posts_per_day", float, 2.0, "a user's posts on no topic, on average", low=0.01),
+    Parameter("topics", int, 40, "number of topics", low=1, high=100_000),
+    Parameter("first_users", int, 100, "users who start a topic, on average", low=1),
+    Parameter("repeats", float, 0.3, "an adopter's further posts, on average", low=0, high=100),
+    Parameter("delay_scale", float, 10.0, "σ, in hours", above=0),
+    Parameter("delays", str, "fixed", "how delays vary", choices=_DELAYS),
+)
+
+
+def completed(declared: Iterable[Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every declared value, checked or by default. None is not given."""
+    known = {parameter.name: parameter for parameter in declared}
+    values = {name: parameter.default for name, parameter in known.items()}
+    for key, value in given.items():
+        name = known_name(key, known, "option")
+        if value is not None:
+            values[name] = known[name].checked(value)
+    return values
+
+
+def reading_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Take out of `options` those that read_corpus needs."""
+    names = "around", "hops", "time_unit", "date_format", *(f"{role}_column" for role in COLUMNS)
+    taken = {name: options.pop(name, None) for name in names}
+    return {name: value for name, value in taken.items() if value is not None}
