@@ -1,0 +1,1 @@
+"""Predicting how large a cascade will grow from its first window."""

@@ -1,0 +1,82 @@
+"""What the early adopters' vectors say of a cascade."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpcdiff.analysis.virality.linear import apply_linear, fit_ridge
+from hpcdiff.analysis.virality.windows import Events
+from hpcdiff.embedding.model import Model
+
+_PENALTY = 10.0
+_PRIOR_PRECISION = 1.0  # Of an inferred cascade vector.
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """Node vectors on their principal axes, with unit variance per event. Unknown nodes have 0."""
+
+    vector: np.ndarray
+    variance: np.ndarray  # per axis, of a random event's vector
+    centre: np.ndarray  # its mean
+    mean_weights: np.ndarray  # from the adopters' mean vector to unexpected log growth
+    sum_weights: np.ndarray  # from their sum to log growth, as published
+
+    def features(self, early: Events) -> np.ndarray:
+        """Numbers that do not depend on the axes, so that separate trainings compare."""
+        count = early.sizes[:, None]
+        mean = _sum(early, self.vector) / count
+        length = np.einsum("ij,ij->i", self.vector, self.vector)[early.node]
+        # One Newton step from zero for a cascade that picks node u in proportion to
+        # n_u exp(A_u . M); its pull on all nodes is then the cumulant series of A . M.
+        inferred = count * (mean - self.centre) / (count * self.variance + _PRIOR_PRECISION)
+        spread = (inferred**2 * self.variance).sum(axis=1)
+        return np.column_stack(
+            [
+                np.nan_to_num(divergence(early, self.vector)),
+                early.total(length) / early.sizes,
+                (mean**2).sum(axis=1),
+                spread,
+                (inferred * self.centre).sum(axis=1) + spread / 2,
+                apply_linear(self.mean_weights, mean),
+            ]
+        )
+
+    def published_growth(self, early: Events) -> np.ndarray:
+        return apply_linear(self.sum_weights, _sum(early, self.vector))
+
+
+def divergence(early: Events, vector: np.ndarray) -> np.ndarray:
+    """The mean cosine distance between two early adopters with vectors; NaN without two."""
+    length = np.sqrt(np.einsum("ij,ij->i", vector, vector))[early.node]
+    known = early.total(length > 0)
+    total = early.matrix(np.divide(1, length, np.zeros_like(length), where=length > 0)) @ vector
+    pairs = known * (known - 1)
+    cosine = ((total.astype(float) ** 2).sum(axis=1) - known) / np.maximum(pairs, 1)
+    return np.where(pairs > 0, 1 - cosine, np.nan)
+
+
+def fit_vectors(model: Model, early: Events, growth: np.ndarray, surprise: np.ndarray) -> Vectors:
+    """`model` was trained on `Events.as_data`; the rest describes labelled cascades."""
+    raw, share = model.node_vectors, model.arrays["nodes/events"].astype(np.float32)
+    share /= share.sum()
+    centre = share @ raw
+    variance, axes = np.linalg.eigh(
+        ((raw.T * share) @ raw - np.outer(centre, centre)).astype(float)
+    )
+    variance = variance.clip(0)
+    scale = np.sqrt(variance.sum()) or 1.0
+    vector = np.zeros((len(early.node_ids), raw.shape[1]), np.float32)
+    vector[model.node_ids.astype(np.int64)] = raw @ (axes / scale).astype(np.float32)
+    total = _sum(early, vector)
+    return Vectors(
+        vector,
+        variance / scale**2,
+        centre @ axes / scale,
+        fit_ridge(total / early.sizes[:, None], surprise, _PENALTY),
+        fit_ridge(total, growth, _PENALTY),
+    )
+
+
+def _sum(early: Events, vector: np.ndarray) -> np.ndarray:
+    return early.matrix(np.ones(len(early.node), np.float32)) @ vector

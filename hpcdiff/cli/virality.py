@@ -1,0 +1,183 @@
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from hpcdiff.analysis.virality.settings import SPLITS, Settings
+from hpcdiff.cli.data_options import add_data, read_options
+from hpcdiff.cli.options import Report, add_output, add_seed, command, subcommands, table_report
+from hpcdiff.errors import require
+from hpcdiff.io.atomic import check_figure_path, check_writable
+from hpcdiff.parallel.world import World
+from hpcdiff.progress import note
+
+FIT = "hpcdiff virality fit data.h5 --window 2h --horizon 7d -o predictor.h5"
+PREDICT = "hpcdiff virality predict predictor.h5 new.csv -o scores.csv"
+EVALUATE = "hpcdiff virality evaluate data.h5 --window 1h,2h,2.5h --horizon 7d --figure f1.png"
+
+_SETTINGS = [item for item in fields(Settings) if item.metadata]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = subcommands(parser, FIT)
+
+    fit = add("fit", "learn a predictor from past cascades")
+    command(fit, run_fit, FIT, parallel=True)
+    add_output(fit, "the predictor file")
+    fit.add_argument(
+        "--window", required=True, metavar="DURATION", help="how much of a cascade is seen"
+    )
+    _add_training(fit)
+
+    predict = add("predict", "score new cascades from their first window")
+    command(predict, run_predict, PREDICT)
+    predict.add_argument("predictor", metavar="PREDICTOR", help="a file written by fit")
+    add_output(predict, "the scores, largest first (default: print the first 20)", required=False)
+    predict.add_argument("--top", type=int, metavar="N", help="only the N largest")
+    predict.add_argument(
+        "--interval",
+        type=float,
+        default=0.9,
+        metavar="SHARE",
+        help="the share of sizes between low and high (default: %(default)s)",
+    )
+    _add_data(predict)
+
+    evaluate = add("evaluate", "compare four predictors on later cascades")
+    command(evaluate, run_evaluate, EVALUATE, parallel=True)
+    add_output(evaluate, "a table of the scores at each percentile", required=False)
+    evaluate.add_argument(
+        "--window",
+        required=True,
+        action="append",
+        metavar="DURATION,...",
+        help="how much of a cascade is seen; one or several",
+    )
+    evaluate.add_argument(
+        "--percentiles", type=percentiles, metavar="P,...", help="what is viral (default: 90 to 99)"
+    )
+    evaluate.add_argument(
+        "--split",
+        choices=SPLITS,
+        default="time",
+        help="random is for cascades that share no calendar (default: time)",
+    )
+    evaluate.add_argument("--figure", metavar="FILE", help="draw F1 against percentile")
+    evaluate.add_argument(
+        "--divergence-figure", metavar="FILE", help="draw size against early divergence"
+    )
+    evaluate.add_argument("--predictions", metavar="FILE", help="a table of the test cascades")
+    _add_training(evaluate)
+
+
+def percentiles(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
+def _add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--until",
+        metavar="TIME",
+        help="when recording stopped; inf if all is complete (default: at the latest event)",
+    )
+    add_data(parser)
+
+
+def _add_training(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--horizon", required=True, metavar="DURATION", help="the age at which size is counted"
+    )
+    add_seed(parser)
+    for item in _SETTINGS:
+        summary = f"{item.metadata['summary']} (default: {item.default})"
+        kind = item.metadata["kind"]
+        parser.add_argument(f"--{item.name}", type=kind, default=item.default, help=summary)
+    _add_data(parser)
+
+
+def _settings(args: argparse.Namespace) -> dict[str, Any]:
+    given = {item.name: getattr(args, item.name) for item in _SETTINGS}
+    return given | {"seed": args.seed, "progress": True}
+
+
+def run_fit(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.analysis.virality.estimator import ViralityPredictor
+
+    predictor = ViralityPredictor(args.window, args.horizon, **_settings(args))
+    predictor.fit(args.data, until=args.until, comm=world, **read_options(args))
+    world.on_root(lambda: predictor.save(args.output))
+    return {"output": args.output, **predictor.report_}
+
+
+def run_predict(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.analysis.virality.estimator import ViralityPredictor
+
+    require(args.top is None or args.top >= 1, f"--top must be at least 1, not {args.top}")
+    predictor = ViralityPredictor.load(args.predictor)
+    columns = predictor.predict(
+        args.data, until=args.until, interval=args.interval, **read_options(args)
+    )
+    young, window = int(columns["young"].sum()), predictor.report_["window"]
+    if young:
+        note(
+            f"hpcdiff: {young} of {len(columns['young'])} cascades are younger than the window of "
+            f"{window}, so their scores run low; the column `young` marks them. "
+            "If recording went on after the last event, say so with --until"
+        )
+    top = args.top or (None if args.output or args.json else 20)
+    return {
+        "window": window,
+        "horizon": predictor.report_["horizon"],
+        "viral_above": predictor.report_["viral_above"],
+        "young_cascades": young,
+        "unknown_share": columns["unknown_nodes"].sum() / columns["early_count"].sum(),
+        **table_report("cascades", {k: v[:top] for k, v in columns.items()}, args.output),
+    }
+
+
+def run_evaluate(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.analysis.virality.evaluation import evaluate_virality
+
+    world.on_root(lambda: _check_outputs(args))
+    result = evaluate_virality(
+        args.data,
+        ",".join(args.window),
+        args.horizon,
+        split=args.split,
+        until=args.until,
+        comm=world,
+        **({"percentiles": args.percentiles} if args.percentiles else {}),
+        **_settings(args),
+        **read_options(args),
+    )
+    world.on_root(lambda: _write_outputs(args, result))
+    hidden = ["predictions"] if args.json else ["predictions", "by_percentile"]
+    return {name: value for name, value in result.items() if name not in hidden}
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    from hpcdiff.io.write_table import check_table_path
+
+    tables = [path for path in (args.output, args.predictions) if path]
+    figures = [path for path in (args.figure, args.divergence_figure) if path]
+    for index, path in enumerate(paths := tables + figures):
+        check_writable(path, [*args.data, *paths[:index]])
+    for path in tables:
+        check_table_path(path)
+    for path in figures:
+        check_figure_path(path)
+
+
+def _write_outputs(args: argparse.Namespace, result: dict[str, Any]) -> None:
+    from hpcdiff.io.write_table import write_table
+
+    rows = result["by_percentile"]
+    if args.output:
+        write_table(args.output, {name: [row[name] for row in rows] for name in rows[0]})
+    if args.predictions:
+        write_table(args.predictions, result["predictions"])
+    if args.figure or args.divergence_figure:
+        from hpcdiff.plots.virality import draw_divergence, draw_f1
+
+        for draw, path in (draw_f1, args.figure), (draw_divergence, args.divergence_figure):
+            if path:
+                draw(result, path)
