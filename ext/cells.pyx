@@ -1,5 +1,5 @@
 """Splitting delimited text into columns, while keeping each row's line number."""
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 import numpy as np
 
@@ -142,3 +142,22 @@ cdef class Splitter:
 
     cdef inline bint is_comment(self, uint8_t second) noexcept nogil:
         return self.comments == MARKED or (self.comments == SPACED and self.role[second])
+
+
+def whole_numbers(const int64_t[::1] offsets, const uint8_t[::1] data):
+    """The cells as floats if each is 1 to 18 digits, the commonest times; otherwise None."""
+    cdef double[::1] values = np.empty(offsets.shape[0] - 1)
+    cdef int64_t row, i
+    cdef uint64_t value
+    cdef uint8_t digit
+    cdef bint plain = True
+    with nogil:
+        for row in range(values.shape[0]):
+            value, plain = 0, 0 < offsets[row + 1] - offsets[row] <= 18
+            for i in range(offsets[row], offsets[row + 1] if plain else 0):
+                digit = data[i] - 48
+                value, plain = value * 10 + digit, plain & (digit < 10)
+            if not plain:
+                break
+            values[row] = <int64_t>value
+    return np.asarray(values) if plain else None

@@ -126,7 +126,11 @@ def gather_times(const int64_t[::1] start, const int64_t[::1] offset, const uint
 def transpose(const int64_t[::1] offset, const int32_t[::1] partner, const float[::1] delay,
               int32_t first_row, int64_t[::1] cursor, int32_t[::1] out_partner,
               float[::1] out_delay):
-    """Put each event at its partner's cursor. Row r of `offset` is row first_row + r."""
+    """Put each event at its partner's cursor. Row r of `offset` is row first_row + r.
+
+    The delays may both be None.
+    """
+    cdef bint timed = delay is not None
     cdef int64_t row, i, at, end = offset[offset.shape[0] - 1]
     with nogil:
         for row in range(offset.shape[0] - 1):
@@ -135,7 +139,10 @@ def transpose(const int64_t[::1] offset, const int32_t[::1] partner, const float
                     prefetch(&cursor[partner[i + 2 * AHEAD]])
                     at = cursor[partner[i + AHEAD]]
                     prefetch(&out_partner[0] + at)
-                    prefetch(&out_delay[0] + at)
+                    if timed:
+                        prefetch(&out_delay[0] + at)
                 at = cursor[partner[i]]
                 cursor[partner[i]] = at + 1
-                out_partner[at], out_delay[at] = first_row + row, delay[i]
+                out_partner[at] = first_row + row
+                if timed:
+                    out_delay[at] = delay[i]

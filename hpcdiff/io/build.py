@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import pyarrow as pa
 from hpcdiff._ext import events as kernel
 from hpcdiff.errors import require
 from hpcdiff.io.cascades import CascadeData, Rows
+from hpcdiff.io.grouping import offsets_of, plan_groups, transposed
 from hpcdiff.io.hdf5 import read_text
 from hpcdiff.io.ids import as_text, sort_ids, take, text_buffers, to_objects
 from hpcdiff.io.locality import locality_order
+from hpcdiff.io.threads import bounds, event_ranges, in_threads, row_ranges
 from hpcdiff.memory import require_memory
 
 BYTES_PER_EVENT = 48
@@ -43,41 +46,64 @@ def build_cascades(
     cascade_ids, cascade = _canonical(cascade_ids, cascade, "cascade")
     node_ids, node = _canonical(node_ids, node, "node")
 
-    start = _offsets(kernel.count_codes(cascade, len(cascade_ids)))
-    grouped = np.empty(given * kernel.PAIR_BYTES, np.uint8)
-    kernel.scatter_events(cascade, node, time, start.copy(), grouped)
-    sizes = np.empty(len(cascade_ids), np.int64)
-    kernel.sort_cascades(start, grouped, len(node_ids), sizes)
+    start, sizes, grouped = _grouped_by_cascade(cascade, node, time, len(cascade_ids), len(node_ids))
+    del cascade, node, time
 
     cascade_order = np.flatnonzero(sizes)
-    offset = _offsets(sizes[cascade_order])
+    offset = offsets_of(sizes[cascade_order])
     partner = np.empty(offset[-1], np.int32)
-    kernel.gather_partners(start[cascade_order], offset, grouped, partner)
-    degrees = kernel.count_codes(partner, len(node_ids))
-    moved, node_order = locality_order(offset, partner, degrees)
-    cascade_order = cascade_order[moved]
 
-    offset = _offsets(sizes[cascade_order])
-    time, delay = np.empty(len(partner)), np.empty(len(partner), np.float32)
-    kernel.gather_partners(start[cascade_order], offset, grouped, partner)
-    kernel.gather_times(start[cascade_order], offset, grouped, time, delay)
-    del grouped
+    def gather_partners(rows: slice) -> None:
+        kernel.gather_partners(start[cascade_order[rows]], bounds(offset, rows), grouped, partner)
+
+    in_threads(gather_partners, row_ranges(offset))
+    moved, node_order = locality_order(offset, partner, len(node_ids))
+    cascade_order = cascade_order[moved]
+    offset = offsets_of(sizes[cascade_order])
     node_row = np.zeros(len(node_ids), np.int32)
     node_row[node_order] = np.arange(len(node_order))
-    kernel.recode(partner, node_row, partner)
+    time, delay = np.empty(len(partner)), np.empty(len(partner), np.float32)
 
-    node_offset = _offsets(degrees[node_order])
-    node_partner, node_delay = np.empty_like(partner), np.empty_like(delay)
-    kernel.transpose(offset, partner, delay, 0, node_offset.copy(), node_partner, node_delay)
+    def gather_events(rows: slice) -> None:
+        gather_partners(rows)
+        events = partner[offset[rows.start] : offset[rows.stop]]
+        kernel.recode(events, node_row, events)
+        kernel.gather_times(start[cascade_order[rows]], bounds(offset, rows), grouped, time, delay)
+
+    in_threads(gather_events, row_ranges(offset))
+    grouped = None
     cascade_ids, node_ids = take(cascade_ids, cascade_order), take(node_ids, node_order)
-    return CascadeData(
-        Rows(to_objects(cascade_ids), offset, partner, delay),
-        Rows(to_objects(node_ids), node_offset, node_partner, node_delay),
-        time,
-        time_unit,
-        _fingerprint(cascade_ids, node_ids, offset, partner, time),
-        {**(report or {}), "repeats_merged": given - len(time)},
-    )
+    with ThreadPoolExecutor(1) as background:
+        fingerprint = background.submit(_fingerprint, cascade_ids, node_ids, offset, partner, time)
+        by_node = transposed(offset, partner, len(node_ids), delay)
+        return CascadeData(
+            Rows(to_objects(cascade_ids), offset, partner, delay),
+            Rows(to_objects(node_ids), *by_node),
+            time,
+            time_unit,
+            fingerprint.result(),
+            {**(report or {}), "repeats_merged": given - len(time)},
+        )
+
+
+def _grouped_by_cascade(
+    cascade: np.ndarray, node: np.ndarray, time: np.ndarray, cascades: int, nodes: int
+) -> tuple[np.ndarray, np.ndarray, Any]:
+    """Each cascade's start and size among the packed (time, node) pairs, sorted and merged."""
+    parts = event_ranges(len(time))
+    start, cursors = plan_groups(cascade, cascades, parts)
+    grouped = np.empty(len(time) * kernel.PAIR_BYTES, np.uint8)
+    sizes = np.empty(cascades, np.int64)
+
+    def scatter(part: slice, cursor: np.ndarray) -> None:
+        kernel.scatter_events(cascade[part], node[part], time[part], cursor, grouped)
+
+    def sort(rows: slice) -> None:
+        kernel.sort_cascades(bounds(start, rows), grouped, nodes, sizes[rows])
+
+    in_threads(scatter, parts, cursors)
+    in_threads(sort, row_ranges(start))
+    return start, sizes, grouped
 
 
 def select_events(data: CascadeData, keep_mask: np.ndarray) -> CascadeData:
@@ -105,10 +131,6 @@ def _canonical(ids: Any, codes: Any, what: str) -> tuple[pa.Array, np.ndarray]:
     require(valid, f"{what} codes must be integers that index the {what} ids")
     ids, new_code = sort_ids(ids)
     return ids, np.ascontiguousarray(codes, np.int32) if new_code is None else new_code[codes]
-
-
-def _offsets(sizes: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(sizes)])
 
 
 def _fingerprint(cascade_ids: pa.Array, node_ids: pa.Array, *columns: np.ndarray) -> str:

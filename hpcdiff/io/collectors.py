@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hpcdiff._ext.cells import whole_numbers
 from hpcdiff._ext.events import recode
 from hpcdiff._ext.ids import Encoder
 from hpcdiff.io.dates import BadCell, from_digits, from_iso, from_timestamps, parse_dates
@@ -225,6 +226,8 @@ class NumberCollector(Collector):
 
 
 def _plain_numbers(text: pa.Array) -> np.ndarray | None:
+    if (values := whole_numbers(*text_buffers(text))) is not None:
+        return values
     try:
         text[:1].cast(pa.float64())  # A failing cast is slow on a whole column.
         return to_numbers(text.cast(pa.float64()), float)

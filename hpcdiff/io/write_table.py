@@ -1,7 +1,7 @@
 """Tables for users: CSV, TSV (either may end in .gz) or Parquet, by the file's ending."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -117,6 +117,9 @@ def _with_safe_dictionary(column: pa.Array) -> pa.Array:
 def _cells(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return column.dictionary_decode()
+    if pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= 1e10:
+        with suppress(pa.ArrowInvalid):  # Whole times read better without an exponent.
+            column = column.cast(pa.int64())
     text = column.cast(pa.large_string())
     if column.type not in (pa.string(), pa.large_string(), pa.string_view()):
         return text
