@@ -1,63 +1,28 @@
 """Independent cascades, in steps or in continuous time (AsIC), many runs to a call."""
 
 cimport cython
-from libc.math cimport INFINITY, exp, floor, log, log1p
+from arrivals cimport arrival_t, lowest_bit, make_room, pop, push, push_to_heap, queue_t
+from libc.math cimport INFINITY, floor, log1p
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free
 from rng cimport rng_below, rng_next, rng_stream, rng_t, rng_uniform
 
 import numpy as np
+
+include "ziggurat.pxi"
 
 
 cdef extern from "coins.h" nogil:
     uint32_t coins_below(uint64_t low, uint64_t high, const uint8_t* limits, uint32_t* tied)
     void add_to_eight(int64_t* out, const int64_t* values, int64_t base)
-    int lowest_bit "__builtin_ctz"(uint32_t bits)
 
 cpdef enum:
     LANES = 16
 
 cdef enum:
-    LAYERS = 256
     WAITING_HITS = 1024
 
 cdef double RARE = 0.07  # Below this chance, jumping between successes beats flipping coins.
-
-# Marsaglia and Tsang's ziggurat gives 98% of exponential draws without a logarithm.
-cdef double TAIL = 7.69711747013104972
-cdef double[LAYERS + 1] layer_width
-cdef double[LAYERS + 1] layer_floor
-
-
-cdef void build_ziggurat() noexcept:
-    cdef double area = (TAIL + 1) * exp(-TAIL)
-    cdef int layer
-    layer_width[0], layer_width[1], layer_floor[1] = TAIL + 1, TAIL, exp(-TAIL)
-    for layer in range(2, LAYERS):
-        layer_floor[layer] = layer_floor[layer - 1] + area / layer_width[layer - 1]
-        layer_width[layer] = -log(layer_floor[layer])
-    layer_width[LAYERS], layer_floor[LAYERS] = 0, 1
-
-
-build_ziggurat()
-
-
-cdef inline double exponential(rng_t* rng) noexcept nogil:
-    cdef uint64_t bits
-    cdef int layer
-    cdef double x, low
-    while True:
-        bits = rng_next(rng)
-        layer = bits & (LAYERS - 1)
-        x = <double><int64_t>(bits >> 11) * (1.0 / 9007199254740992.0) * layer_width[layer]
-        if x < layer_width[layer + 1]:
-            return x
-        if layer == 0:
-            return TAIL - log(rng_uniform(rng))
-        low = layer_floor[layer]
-        if low + rng_uniform(rng) * (layer_floor[layer + 1] - low) < exp(-x):
-            return x
-
 
 # For each byte, the places of its set bits, and how many there are.
 cdef int64_t[256][8] set_places
@@ -136,12 +101,6 @@ cdef inline int32_t hit_target(const network_t* net, int64_t hit) noexcept nogil
     return net.target[net.offset[u] + place] if net.offset else place + (place >= u)
 
 
-cdef struct arrival_t:
-    double time
-    int32_t node
-    int32_t parent
-
-
 @cython.final
 cdef class Cascades:
     """Holds the scratch space that runs share, so a run costs only what it reaches.
@@ -163,8 +122,10 @@ cdef class Cascades:
     cdef int64_t[::1] hits
     cdef uint8_t[::1] reached
     cdef double[::1] earliest
-    cdef arrival_t* heap
-    cdef int64_t queued, capacity
+    cdef int64_t[::1] first_in_bucket
+    cdef uint64_t[::1] occupied
+    cdef uint8_t[::1] offers
+    cdef queue_t queue
 
     def __init__(self, nodes, const int64_t[::1] offset, const int32_t[::1] target, most_arcs,
                  chance, coarse, fine, slot_length, delay, exponential_delays, horizon,
@@ -186,11 +147,24 @@ cdef class Cascades:
         self.timed = delay is not None
         if self.timed:
             self.delay, self.earliest = delay, np.full(nodes, np.inf)
+            self.offers = np.empty((most_arcs + 1) * sizeof(arrival_t), np.uint8)
+            self.size_buckets(np.mean(delay) if len(delay) else 0)
         else:
             self.reached = np.zeros(nodes, np.uint8)
 
+    cdef size_buckets(self, double mean_delay):
+        """A few arrivals to a bucket at the height of a cascade that reaches most nodes."""
+        self.queue.buckets = 1 << min(max(int(self.net.nodes).bit_length(), 6), 18)
+        self.first_in_bucket = np.full(self.queue.buckets, -1, np.int64)
+        self.occupied = np.zeros(self.queue.buckets // 64, np.uint64)
+        self.queue.first, self.queue.occupied = &self.first_in_bucket[0], &self.occupied[0]
+        self.queue.origin = np.min(self.start_time, initial=0)
+        if mean_delay > 1e-100:
+            self.queue.buckets_per_time = self.queue.buckets / (6 * mean_delay)
+
     def __dealloc__(self):
-        free(self.heap)
+        free(self.queue.heap)
+        free(self.queue.waiting)
 
     def run(self, uint64_t key, int64_t first_run, int64_t[::1] size, double[::1] duration,
             int32_t[::1] node, double[::1] time, int32_t[::1] parent, bint keep):
@@ -257,39 +231,43 @@ cdef class Cascades:
         cdef network_t net = self.net
         cdef double* earliest = &self.earliest[0]
         cdef int64_t* hit = &self.hits[0]
-        cdef int64_t size = 0, hits, open_hits, i
+        cdef arrival_t* offer = <arrival_t*>&self.offers[0]
+        cdef queue_t* queue = &self.queue
+        cdef int64_t size = 0, offers, i
         cdef bint arc_delays = self.delay.shape[0] > 1
         cdef int32_t v
         cdef double when
         cdef arrival_t now
+        make_room(queue, self.starter.shape[0] + self.random_starters)
         for i in range(self.starter.shape[0]):
-            if self.start_time[i] <= self.horizon and self.start_time[i] < earliest[self.starter[i]]:
-                self.push(self.start_time[i], self.starter[i], -1)
-        while self.queued < self.random_starters:
+            v, when = self.starter[i], self.start_time[i]
+            if when <= self.horizon and when < earliest[v]:
+                earliest[v] = when
+                push_to_heap(queue, arrival_t(when, v, -1))
+        while queue.in_heap < self.random_starters:
             v = rng_below(&dice.rng, net.nodes)
             if earliest[v] == INFINITY:
-                self.push(0, v, -1)
-        while self.queued:
-            now = self.pop()
-            if now.time > earliest[now.node]:
-                continue
+                earliest[v] = 0
+                push_to_heap(queue, arrival_t(0, v, -1))
+        while pop(queue, earliest, &now):
             node[size], time[size], parent[size] = now.node, now.time, now.parent
             size += 1
             if self.slot_length < INFINITY:
                 i = self.slot_at(now.time)
                 net.coarse, net.fine = &self.coarse[i, 0], &self.fine[i, 0]
-            hits, open_hits = attempt(&net, &dice, now.node, hit), 0
-            for i in range(hits):
-                hit[open_hits] = hit[i]
-                open_hits += earliest[hit_target(&net, hit[i])] > now.time
-            for i in range(open_hits):
+            offers = 0
+            for i in range(attempt(&net, &dice, now.node, hit)):
                 v = hit_target(&net, hit[i])
                 when = self.delay[net.offset[now.node] + <int32_t>hit[i] if arc_delays else 0]
                 if self.varying_delays:
                     when *= exponential(&dice.rng)
                 when += now.time
-                if (when <= self.horizon) & (when < earliest[v]):
-                    self.push(when, v, now.node)
+                offer[offers] = arrival_t(when, v, now.node)
+                offers += (when <= self.horizon) & (when < earliest[v])
+            make_room(queue, offers)
+            for i in range(offers):
+                earliest[offer[i].node] = offer[i].time
+                push(queue, offer[i])
         for i in range(size):
             earliest[node[i]] = INFINITY
         return size
@@ -297,35 +275,3 @@ cdef class Cascades:
     cdef inline int64_t slot_at(self, double time) noexcept nogil:
         cdef int64_t slot = <int64_t>floor(time / self.slot_length) % self.coarse.shape[0]
         return slot + self.coarse.shape[0] * (slot < 0)
-
-    cdef inline int push(self, double time, int32_t node, int32_t parent) except -1 nogil:
-        cdef void* grown
-        if self.queued == self.capacity:
-            grown = realloc(self.heap, (2 * self.capacity + 64) * sizeof(arrival_t))
-            if grown == NULL:
-                raise MemoryError()
-            self.heap, self.capacity = <arrival_t*>grown, 2 * self.capacity + 64
-        sift_up(self.heap, self.queued, arrival_t(time, node, parent))
-        self.queued += 1
-        self.earliest[node] = time
-        return 0
-
-    cdef inline arrival_t pop(self) noexcept nogil:
-        cdef arrival_t* heap = self.heap
-        cdef arrival_t first = heap[0]
-        cdef int64_t last = self.queued - 1, at = 0, child = 1
-        # The hole sinks to a leaf without a branch to mispredict; the last entry fills it.
-        while child < last:
-            child += heap[child + 1].time < heap[child].time
-            heap[at] = heap[child]
-            at, child = child, 2 * child + 1
-        sift_up(heap, at, heap[last])
-        self.queued = last
-        return first
-
-
-cdef inline void sift_up(arrival_t* heap, int64_t at, arrival_t arrival) noexcept nogil:
-    while at and heap[(at - 1) >> 1].time > arrival.time:
-        heap[at] = heap[(at - 1) >> 1]
-        at = (at - 1) >> 1
-    heap[at] = arrival

@@ -22,7 +22,7 @@ def _configure_model(name: str, parser: argparse.ArgumentParser) -> None:
     command(parser, partial(run, model), model.example, parallel=True)
     group = parser.add_argument_group("parameters")
     for parameter in model.all_parameters.values():
-        _add_parameter(group, parameter)
+        add_parameter(group, parameter)
     parser.add_argument("--runs", help=f"number of runs (default: {model.default_runs})")
     add_seed(parser)
     add_output(parser, "a row for each run (.csv, .parquet), or all tables (.h5)", required=False)
@@ -42,7 +42,7 @@ def _plain(text: str) -> str:
     return text.replace("%", "%%")
 
 
-def _add_parameter(group: argparse._ArgumentGroup, parameter: Parameter) -> None:
+def add_parameter(group: argparse._ArgumentGroup, parameter: Parameter) -> None:
     text = _plain(parameter.help)
     if parameter.default is not None:
         text += f" (default: {parameter.default})"

@@ -1,10 +1,12 @@
 """`hpcdiff sweep`, and the outputs and report that `hpcdiff simulate` shares with it."""
 
 import argparse
+import os
 from typing import TYPE_CHECKING, Any
 
 from hpcdiff.cli.options import Report, add_output, command
 from hpcdiff.parallel.world import World
+from hpcdiff.progress import note
 
 if TYPE_CHECKING:
     from hpcdiff.simulation.plan import Plan
@@ -30,9 +32,16 @@ def add_figure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
+    from hpcdiff.simulation.engine import Stopped
     from hpcdiff.simulation.plan import read_plan
 
-    return deliver(read_plan(args.file, world, args.runs, args.seed, ()), {}, args, world)
+    plan = read_plan(args.file, world, args.runs, args.seed, ())
+    try:
+        return {**deliver(plan, {}, args, world), "finished": True}
+    except Stopped:
+        if world.is_root:
+            note("hpcdiff: stopped by a signal; run it again with --resume")
+        return {"finished": False, "exit_status": os.EX_TEMPFAIL}
 
 
 def deliver(plan: "Plan", files: dict[str, str], args: argparse.Namespace, world: World) -> Report:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from hpcdiff.errors import require
+from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.atomic import PathLike, check_writable, remove_partials
 from hpcdiff.io.hdf5 import create_file, open_file, to_json
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.sharing import share_work
+from hpcdiff.parallel.signals import StopSignals
 from hpcdiff.parallel.world import World, joined
 from hpcdiff.progress import Progress, note
 from hpcdiff.rng import stream_key
@@ -18,10 +19,13 @@ from hpcdiff.simulation.model import Batch, Model, Runner
 from hpcdiff.simulation.plan import RUNS, Plan, make_plan, read_plan
 from hpcdiff.simulation.preparation import Preparation
 from hpcdiff.simulation.results import KIND, Results, read_results
-from hpcdiff.simulation.schedule import Outcome, Pacer, Schedule, Task, missing_tasks
+from hpcdiff.simulation.schedule import Keep, Outcome, Pacer, Schedule, Task, missing_tasks
 
-Keep = Callable[[Task, Batch], None]
 _TOO_LARGE = "holding these runs", "give an output file, to which they are streamed"
+
+
+class Stopped(HpcdiffError):
+    """SIGUSR1 or SIGTERM ended a sweep early. Its finished runs are saved."""
 
 
 def simulate(
@@ -101,7 +105,8 @@ def run_plan(
         store: dict[str, Any] = {}
         return Results(store, plan.header(), _write(store, preparation, parts))
     world.on_root(lambda: _check_output(plan, output))
-    _run_to_file(Preparation(plan, world), world, output, resume, progress)
+    with StopSignals() as signals:
+        _run_to_file(Preparation(plan, world), world, output, resume, progress, signals)
     return read_results(output)
 
 
@@ -121,6 +126,7 @@ def _run_tasks(
     pending: list[Task],
     keep: Keep,
     progress: Progress,
+    signals: StopSignals,
 ) -> None:
     # All points share their streams, so a point's runs do not depend on the grid around it.
     key = stream_key(seed, "runs")
@@ -130,10 +136,13 @@ def _run_tasks(
         if task.point not in pacers:
             pacers.clear()
             pacers[task.point] = Pacer(runner_of(task.point), key, record, world.size)
-        return pacers[task.point].run(task, keep)
+        return pacers[task.point].run(task, keep, signals)
 
+    schedule = Schedule(pending, world.size, progress)
     with progress:
-        share_work(world, Schedule(pending, world.size, progress).next_task, work)
+        share_work(world, schedule.next_task, work)
+    if world.broadcast(schedule.stopped):
+        raise Stopped("stopped by a signal before the last run")
 
 
 def _run_in_memory(
@@ -158,13 +167,18 @@ def _run_in_memory(
             next_check += 2**27
 
     progress = Progress("runs", runs, shown and world.is_root)
-    _run_tasks(world, runner_of, seed, record, pending, keep, progress)
+    _run_tasks(world, runner_of, seed, record, pending, keep, progress, StopSignals())
     everyone = world.broadcast(world.gather(parts))
     return sorted((part for some in everyone for part in some), key=lambda part: part[0])
 
 
 def _run_to_file(
-    preparation: Preparation, world: World, output: PathLike, resume: bool, shown: bool
+    preparation: Preparation,
+    world: World,
+    output: PathLike,
+    resume: bool,
+    shown: bool,
+    signals: StopSignals,
 ) -> None:
     plan, journal = preparation.plan, Journal(output)
     identity = world.on_root(preparation.identity)
@@ -176,7 +190,16 @@ def _run_to_file(
     if kept and shown and world.is_root:
         note(f"resuming: {kept} of {total} runs are done")
     progress = Progress("runs", total, shown and world.is_root, kept)
-    _run_tasks(world, preparation.runner, plan.seed, plan.record, pending, journal.append, progress)
+    _run_tasks(
+        world,
+        preparation.runner,
+        plan.seed,
+        plan.record,
+        pending,
+        journal.append,
+        progress,
+        signals,
+    )
 
     def finish() -> None:
         require(
@@ -201,7 +224,7 @@ def _is_finished(output: PathLike, identity: str) -> bool:
     journal = Journal(output)
     require(
         same or journal.folder.exists(),
-        f"{output} holds a sweep with other parameters, inputs or version of hpcdiff; "
+        f"{output} holds a sweep with other parameters, inputs, tables or version; "
         "choose another output, or leave out --resume to replace it",
     )
     return same

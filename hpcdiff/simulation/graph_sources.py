@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def load_graph(source: Any, directed: bool | None = None, seed: int = 0) -> Grap
     elif "scipy" in library:
         graph = _from_matrix(source, directed)
     else:
-        return _from_edge_list(source, bool(directed))
+        graph = _from_edge_list(source, bool(directed))
     require(graph.directed or not directed, "this graph is undirected, so leave out `directed`")
     if graph.directed and directed is False:
         ends, values = (graph.source(), graph.target), graph.arc_values
@@ -52,11 +53,15 @@ def load_graph(source: Any, directed: bool | None = None, seed: int = 0) -> Grap
 
 
 def _from_edge_list(source: Any, directed: bool) -> Graph:
-    from hpcdiff.io.tables import read_table  # Generated graphs do without its slow imports.
+    # Generated graphs do without these slow imports.
+    from hpcdiff.io.tables import read_table
+    from hpcdiff.simulation.netinf_network import read_netinf_network
 
-    if isinstance(source, str | os.PathLike) and not os.access(source, os.F_OK):
+    if isinstance(source, str | os.PathLike) and not Path(source).exists():
         made = ", ".join(map(usage, GENERATORS))
         raise HpcdiffError(f"{source}: no such file. A graph is an edge list, or one of {made}")
+    if isinstance(source, str | os.PathLike) and (network := read_netinf_network(Path(source))):
+        return network
     if isinstance(source, np.ndarray) and source.ndim == 2:
         require(source.shape[1] <= 4, "an array lists edges; give a matrix as scipy.sparse")
     unreadable = ""

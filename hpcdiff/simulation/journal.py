@@ -46,7 +46,7 @@ class Journal:
             )
             require(
                 self._identity.exists() and self._identity.read_text() == identity,
-                f"{self.folder} holds a sweep with other parameters, inputs or version of hpcdiff; "
+                f"{self.folder} holds a sweep with other parameters, inputs, tables or version; "
                 "restore those, or delete that folder",
             )
         else:

@@ -1,8 +1,10 @@
 """What a simulation or a sweep found: tidy tables, in memory or in their HDF5 file."""
 
+import importlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,17 +22,31 @@ from hpcdiff.simulation.parameters import known_name
 KIND = "sweep"
 _BLOCK_ROWS = 2**19
 
+# named(names, codes) is the column names[codes]. No names: the codes' digits. Code -1: no value.
+Naming = Callable[[Any, np.ndarray], Any]
+
+
+def _texts(names: np.ndarray | None, codes: np.ndarray) -> np.ndarray:
+    if names is None:
+        present, places = np.unique(codes, return_inverse=True)
+        texts = np.array(list(map(str, present.tolist())), dtype=object)[places]
+    else:
+        texts = names[codes]
+    texts[codes < 0] = None
+    return texts
+
 
 class Results:
     """Tables are dicts of arrays, which pandas.DataFrame and pyarrow.table accept as they are."""
 
     def __init__(self, store: Store, header: Mapping[str, Any], layout: Mapping[str, Any]) -> None:
         self._store, self._layout = store, layout["tables"]
+        self.header = header  # all that was asked for
         self.model: str = header["model"]
         self.runs: int = header["runs"]  # at each point
         self.seed: int = header["seed"]
         self.grid: dict[str, list[Any]] = header["grid"]
-        self.labels: dict[str, list[str]] = layout["labels"]
+        self.labels = {key: np.array(names, object) for key, names in layout["labels"].items()}
         self.graphs: list[dict[str, Any]] = layout["graphs"]  # the size of each
         self._columns: dict[str, Any] = {}
         self._ids: tuple[int, np.ndarray] | None = None
@@ -57,7 +73,7 @@ class Results:
 
     @property
     def tables(self) -> list[str]:
-        return ["summary", *self._layout]
+        return [*self._layout, "summary"]
 
     def columns(self, name: str) -> list[str]:
         return self._layout[name]["columns"]
@@ -66,7 +82,7 @@ class Results:
         return len(self.points) if name == "summary" else int(self._offsets[name][-1])
 
     def table(self, name: str = "runs", point: int | None = None, codes: bool = False) -> Columns:
-        """A table for one point, or for all, led by the parameters that vary.
+        """A table for one point or, led by the parameters that vary, for all.
 
         With `codes`, nodes and labels stay numbers.
         """
@@ -74,9 +90,12 @@ class Results:
 
     def summary(self) -> Columns:
         """For each point and measure: the mean, its 95% interval and the standard deviation."""
+        return dict(self._summary)
+
+    @cached_property
+    def _summary(self) -> Columns:
         rows = [self.describe(point) for point in range(len(self.points))]
-        columns = {name: np.array(values) for name, values in self._varied.items()}
-        columns["runs"] = np.full(len(rows), self.runs)
+        columns = {**self._varied, "runs": np.full(len(rows), self.runs)}
         for measure, statistics in rows[0].items():
             for name in statistics:
                 columns[f"{measure}_{name}"] = np.array([row[measure][name] for row in rows])
@@ -85,7 +104,7 @@ class Results:
     def describe(self, point: int = 0) -> dict[str, dict[str, float]]:
         """One point's summary, by measure. A labelled measure gives the share of each label."""
         described = {}
-        slices = self._slices("runs", point)
+        slices = self._slices("runs", range(point, point + 1))
         for name in self.columns("runs")[1:]:
             column = self._column("runs", name)
             if name not in self.labels:
@@ -94,25 +113,44 @@ class Results:
                 described[f"{name}_{label}"] = describe(column[rows] == code for rows in slices)
         return described
 
-    def blocks(self, name: str, point: int | None = None, codes: bool = False) -> Iterator[Columns]:
+    def blocks(
+        self, name: str, point: int | None = None, codes: bool = False, named: Naming = _texts
+    ) -> Iterator[Columns]:
         """The same rows as `table`, in pieces of bounded size."""
-        name = known_name(name, self.tables, "table (it may not have been recorded)")
+        name = known_name(name, self.tables, "recorded table")
         if name == "summary":
             rows = slice(None) if point is None else slice(point, point + 1)
-            yield {key: column[rows] for key, column in self.summary().items()}
+            yield {key: column[rows] for key, column in self._summary.items()}
             return
-        for each in range(len(self.points)) if point is None else [point]:
-            for rows in self._slices(name, each):
+        for points in self._sharing_ids() if point is None else [range(point, point + 1)]:
+            for rows in self._slices(name, points):
                 block = {key: self._column(name, key)[rows] for key in self.columns(name)}
-                if not codes:
-                    block = {key: self._named(name, key, each, block[key]) for key in block}
-                if "cascade" in block:  # Whoever trains on several points needs them apart.
-                    block["cascade"] = block["cascade"] + each * self.runs
-                count = rows.stop - rows.start
-                varied = self._varied if point is None else {}
-                yield {
-                    key: values[each : each + 1].repeat(count) for key, values in varied.items()
-                } | block
+                for key in () if codes else block:
+                    if key in self.labels:
+                        block[key] = named(self.labels[key], block[key])
+                    elif key in self._layout[name]["nodes"]:
+                        block[key] = named(self.node_ids(points[0]), block[key])
+                if point is None and self.grid:
+                    block = self._with_parameters(block, name, rows, named)
+                yield block
+
+    def _sharing_ids(self) -> list[range]:
+        """Stretches of points that have one graph."""
+        graphs = self._store["points/graph"][:] if "points/graph" in self._store else [0]
+        cuts = [0, *(np.flatnonzero(np.diff(graphs)) + 1), len(self.points)]
+        return [range(*ends) for ends in pairwise(cuts)]
+
+    def _with_parameters(self, block: Columns, name: str, rows: slice, named: Naming) -> Columns:
+        counts = np.diff(self._offsets[name].clip(rows.start, rows.stop))
+        point = np.arange(len(counts)).repeat(counts)
+        if "cascade" in block:  # Whoever trains on several points needs their runs apart.
+            block["cascade"] = block["cascade"] + point * self.runs
+        return {
+            f"{key}_parameter" if key in block else key: (
+                named(values, point) if values.dtype == object else values[point]
+            )
+            for key, values in self._varied.items()
+        } | block
 
     def graph(self, point: int = 0) -> Graph:
         """The graph of a point, if a recorded table is one that keeps it."""
@@ -141,8 +179,7 @@ class Results:
         return export_table(self, table, path)
 
     def plot(self, path: PathLike, figure: str | None = None) -> None:
-        import importlib
-
+        """Draw one of the model's figures; by default, its first."""
         importlib.import_module("hpcdiff.plots.sweep").draw(self, path, figure)
 
     @cached_property
@@ -167,25 +204,12 @@ class Results:
             self._columns[path] = self._store[path]
         return self._columns[path]
 
-    def _slices(self, name: str, point: int) -> list[slice]:
-        require(0 <= point < len(self.points), f"points are numbered 0 to {len(self.points) - 1}")
-        start, stop = self._offsets[name][point : point + 2].tolist()
+    def _slices(self, name: str, points: range) -> list[slice]:
+        last = len(self.points) - 1
+        require(0 <= points[0] <= last, f"there is no point {points[0]}; they are 0 to {last}")
+        start, stop = self._offsets[name][[points.start, points.stop]].tolist()
         starts = range(start, max(stop, start + 1), _BLOCK_ROWS)
         return [slice(first, min(first + _BLOCK_ROWS, stop)) for first in starts]
-
-    def _named(self, table: str, column: str, point: int, codes: np.ndarray) -> np.ndarray:
-        if column in self.labels:
-            return np.array(self.labels[column], dtype=object)[codes]
-        if column not in self._layout[table]["nodes"]:
-            return codes
-        ids = self.node_ids(point)
-        if ids is None:
-            present, places = np.unique(codes, return_inverse=True)
-            names = np.array(list(map(str, present.tolist())), dtype=object)[places]
-        else:
-            names = ids[codes]
-        names[codes < 0] = None
-        return names
 
 
 def read_results(path: PathLike) -> Results:

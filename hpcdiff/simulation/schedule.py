@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
+from hpcdiff.parallel.signals import StopSignals
 from hpcdiff.progress import Progress
 from hpcdiff.simulation.model import Batch, Runner
 
@@ -25,10 +26,14 @@ class Task(NamedTuple):
     runs: int
 
 
+Keep = Callable[[Task, Batch], None]
+
+
 class Outcome(NamedTuple):
     task: Task
     seconds_per_run: float
     longest_seconds: float  # that a task of this point should take
+    stopped: bool  # by a signal, perhaps before the task's end
 
 
 class Schedule:
@@ -40,11 +45,15 @@ class Schedule:
         self._started: dict[int, Task] = {}  # what is left of each, by its slot
         self._latest: dict[int, Outcome] = {}
         self._slot_of_rank: dict[int, int] = {}
+        self.stopped = False
 
     def next_task(self, rank: int, outcome: Outcome | None) -> Task | None:
         if outcome is not None:
             self._latest[outcome.task.point] = outcome
             self._progress.advance(outcome.task.runs)
+            self.stopped |= outcome.stopped
+        if self.stopped:
+            return None
         slot = self._slot_of_rank.get(rank)
         if slot is None or slot not in self._started:
             if self._unstarted:
@@ -68,7 +77,7 @@ class Schedule:
     def _task_runs(self, point: int, left: int) -> int:
         if point not in self._latest:
             return min(math.ceil(left / (8 * self._ranks)), 256)
-        _, cost, longest = self._latest[point]
+        _, cost, longest, _ = self._latest[point]
         # Shares shrink towards the end, so that all ranks finish together.
         share = left * cost / (2 * self._ranks) if self._ranks > 1 else math.inf
         return math.ceil(min(max(share, _SHORTEST_TASK_SECONDS), longest) / cost)
@@ -82,9 +91,9 @@ class Pacer:
         self._seconds = _BATCH_SECONDS * max(1, ranks / 16)  # The root hears from every rank.
         self._runs = 1
 
-    def run(self, task: Task, keep: Callable[[Task, Batch], None]) -> Outcome:
+    def run(self, task: Task, keep: Keep, signals: StopSignals) -> Outcome:
         first, end = task.first, task.first + task.runs
-        while first < end:
+        while True:
             start = time.perf_counter()
             batch = self._runner(self._key, first, min(self._runs, end - first), self._record)
             keep(Task(task.point, first, len(batch)), batch)
@@ -95,7 +104,9 @@ class Pacer:
             fitting = _BATCH_BYTES * len(batch) / (batch.nbytes - totals)
             grown = max(self._runs, _GROWTH * len(batch))
             self._runs = math.ceil(min(grown, longest / cost, fitting))
-        return Outcome(task, cost, longest)
+            if first == end or signals.received:
+                done = task._replace(runs=first - task.first)
+                return Outcome(done, cost, longest, signals.received)
 
 
 def missing_tasks(points: int, runs: int, done: Iterable[Task]) -> list[Task]:

@@ -1,0 +1,41 @@
+"""NetInf's and InfoPath's networks: `id,name` lines, an empty line, then `source,target…`."""
+
+from itertools import takewhile
+from pathlib import Path
+
+from hpcdiff.io.files import sample_lines, starts_with
+from hpcdiff.io.ids import to_objects
+from hpcdiff.io.line_formats import Lines, after_node_list, node_names
+from hpcdiff.simulation.graph import Graph
+
+
+def _lists_a_node(line: str) -> bool:
+    number, comma, name = (part.strip() for part in line.partition(","))
+    return bool(comma) and number.isdecimal() and (name == number or not name[:1].isdecimal())
+
+
+def read_netinf_network(path: Path) -> Graph | None:
+    """The directed graph, or None if this is another kind of file, such as a CSV with a gap."""
+    if not path.is_file() or starts_with(path, b"PAR1"):
+        return None
+    listed = list(takewhile(str.strip, sample_lines(path)))
+    if not listed or 2 * sum(map(_lists_a_node, listed)) <= len(listed):
+        return None
+    node_lines: list[Lines] = []
+    edge_lines = list(after_node_list(path, node_lines))
+    first_cells = [text.partition(b",")[0].strip() for part in node_lines for text in part.texts]
+    number = {cell: index for index, cell in enumerate(first_cells)}
+    ends: list[list[int]] = []
+    for lines in edge_lines if len(number) == len(first_cells) else []:
+        for line, text in enumerate(lines.texts):
+            pair = [number.get(cell.strip(), -1) for cell in text.split(b",", 2)[:2]]
+            if len(pair) == 2 and min(pair) >= 0:
+                ends.append(pair)
+            elif ends:
+                raise lines.refuse(line, "an edge must join two nodes of the node list")
+            else:
+                return None
+    if not ends:
+        return None
+    ids = to_objects(node_names(node_lines)[1])
+    return Graph.from_edges(len(ids), *zip(*ends, strict=True), directed=True, ids=ids)
