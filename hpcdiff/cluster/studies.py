@@ -168,16 +168,14 @@ class _Bench:
             rate = work / run["ranks"] / run["compute_seconds"]
             machine = replace(machine, work_per_second=rate)
         apart = [row["ranks"] for row in strong if not row["oversubscribed"]]
-        widest = (
-            max([self._trials.capacity, *apart]) if options.launcher is None else self._ranks[-1]
-        )
-        if widest > 1:
+        widest = max([*(apart if strong else self._ranks), min(2, self._trials.capacity)])
+        given = {"latency_seconds": options.latency, "bytes_per_second": options.bandwidth}
+        if widest > 1 and None in given.values():
             link = self._trials.run("link", widest)
             if not link["oversubscribed"]:
                 names = [item.name for item in fields(Machine)]
                 machine = replace(machine, **{k: link[k] for k in names if link.get(k)})
                 where = {"link_ranks": link["ranks"], "link_hosts": link["hosts"]}
-        given = {"latency_seconds": options.latency, "bytes_per_second": options.bandwidth}
         return replace(machine, **{k: v for k, v in given.items() if v is not None}), where
 
     def _plan(self, data: str, sizes: Row, strong: list[Row]) -> dict[str, Any]:
