@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from hpcdiff.embedding.model import load_model
 from hpcdiff.embedding.training import train
 from hpcdiff.io.atomic import PathLike
 from hpcdiff.parallel.world import World
 
+_FILES = "data.h5", "model.h5", "labels.csv", "communities.png"
+
 
 def run_demo(folder: PathLike, seed: int, world: World) -> dict[str, Any]:
-    data, model, picture = (Path(folder, n) for n in ("data.h5", "model.h5", "communities.png"))
+    data, model, labels, picture = (Path(folder, name) for name in _FILES)
 
     def simulate() -> None:
         from hpcdiff.simulation.sbm import generate_sbm
@@ -19,19 +20,15 @@ def run_demo(folder: PathLike, seed: int, world: World) -> dict[str, Any]:
         generate_sbm("easy", seed=seed, output=data)
 
     def assess() -> dict[str, Any]:
-        from sklearn.cluster import KMeans
-        from sklearn.metrics import adjusted_rand_score
-        from sklearn.preprocessing import normalize
+        from hpcdiff.analysis.communities import communities
+        from hpcdiff.analysis.layout import ModelView
+        from hpcdiff.io.sources import read_cascades
+        from hpcdiff.plots.demo import draw
 
-        from hpcdiff.plots.figure import figure
-        from hpcdiff.simulation.sbm import read_truth
-
-        vectors, blocks = normalize(load_model(model).node_vectors), read_truth(data).block
-        labels = KMeans(100, n_init=3, random_state=seed).fit_predict(vectors)
-        shown = vectors[blocks.argsort(kind="stable")[:500]]
-        with figure(picture) as axes:
-            axes.imshow(1 - shown @ shown.T)
-        return {"ars": adjusted_rand_score(blocks, labels), "figure": str(picture)}
+        found = communities(model, truth=data, output=labels, seed=seed)
+        draw(read_cascades(data), ModelView(model, data, seed=seed).excerpt, found, picture)
+        scores = {name: found.report[name] for name in ("communities", "ars", "ami")}
+        return scores | {"labels": str(labels), "figure": str(picture)}
 
     world.on_root(simulate)
     report = train(data, model, seed=seed, comm=world, progress=True)

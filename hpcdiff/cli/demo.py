@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         dest="folder",
         default="hpcdiff-demo",
         metavar="DIR",
-        help="folder for the data, the model and the figure (default: %(default)s)",
+        help="folder for the data, model, labels and figure (default: %(default)s)",
     )
     add_seed(parser)
 

@@ -1,6 +1,6 @@
 import argparse
 
-from hpcdiff.cli.options import Report, add_output, command
+from hpcdiff.cli.options import Report, add_output, command, table_report
 from hpcdiff.parallel.world import World
 
 
@@ -19,9 +19,5 @@ def run(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.analysis.neighbours import neighbours
 
     rows = neighbours(args.model, args.node, args.top, min_events=args.min_events)
-    if args.output:
-        from hpcdiff.io.write_table import write_table
-
-        names = "node", "similarity", "events"
-        write_table(args.output, {name: [row[name] for row in rows] for name in names})
-    return {"node": args.node, "neighbours": rows}
+    columns = {name: [row[name] for row in rows] for name in ("node", "similarity", "events")}
+    return {"node": args.node, **table_report("neighbours", columns, args.output)}
