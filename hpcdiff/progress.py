@@ -12,7 +12,10 @@ def note(message: str) -> None:
 
 
 class Progress:
-    def __init__(self, unit: str, total: int | None, shown: bool, done: int = 0) -> None:
+    def __init__(
+        self, unit: str, total: int | None, shown: bool, done: int = 0, log_all: bool = False
+    ) -> None:
+        self._interval = 0 if log_all else _SECONDS_BETWEEN_LINES
         self._unit, self._total, self._shown, self._done = unit, total, shown, done
         self._last_line_time = -float("inf")
         self._unwritten = ""
@@ -30,7 +33,7 @@ class Progress:
         elif self._shown:
             total = "" if self._total is None else f"/{self._total}"
             self._unwritten = f"{self._unit} {self._done}{total}  {status}".rstrip()
-            if time.monotonic() - self._last_line_time >= _SECONDS_BETWEEN_LINES:
+            if time.monotonic() - self._last_line_time >= self._interval:
                 self._write_line()
 
     def _write_line(self) -> None:

@@ -33,7 +33,8 @@ def run_epochs(
     slabs = model.learner.state().values()
     state_bytes = sum(slab.total * slab.rows.itemsize * slab.rows[:1].size for slab in slabs)
     model.learner.state_replaced()
-    with Progress("epoch", run.epochs, run.progress and world.is_root, len(history)) as progress:
+    shown = run.progress and world.is_root
+    with Progress("epoch", run.epochs, shown, len(history), log_all=True) as progress:
         while not finished(history, run):
             stop, save = _run_epoch(model, alarms, state_bytes)
             done = finished(history, run)
@@ -95,7 +96,9 @@ def _require_stable(stable: bool, epoch: int) -> None:
 
 
 def _status(epoch: dict[str, Any]) -> str:
-    return (
-        f"objective {epoch['objective']:.4f}  compute {epoch['compute_seconds']:.3g} s  "
-        f"wait {epoch['wait_seconds']:.2g} s"
+    status = (
+        f"objective {epoch['objective']:.4f}  compute {epoch['compute_seconds']:.4f} s  "
+        f"wait {epoch['wait_seconds']:.4f} s"
     )
+    held_out = epoch.get("held_out_log_likelihood")
+    return status if held_out is None else f"{status}  held out {held_out:.4f}"
