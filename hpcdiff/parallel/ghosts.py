@@ -12,6 +12,7 @@ from hpcdiff.parallel.world import World
 _MESSAGES_PER_PEER = 32
 _SMALLEST_MESSAGE_BYTES = 64 * 2**10
 _LARGEST_MESSAGE_BYTES = 2 * 2**20
+_POLLS = 16  # Over TCP, one poll moves only about 64 KiB.
 _DENSE_SHARE = 0.85
 
 
@@ -86,8 +87,12 @@ class GhostTable:
             block = self.own[rows[0] : last + 1] if contiguous else self.own.take(rows, axis=0)
             self._sends.append(self._comm.Isend(block, peer))  # The request keeps `block` alive.
         for requests in self._receives, self._sends:
-            while requests and requests[0].Test():
-                requests.popleft()
+            misses = 0
+            while requests and misses < _POLLS:
+                if requests[0].Test():
+                    requests.popleft()
+                else:
+                    misses += 1
 
     def finish(self) -> None:
         self.publish(len(self.own))
