@@ -60,6 +60,12 @@ def contract(const int64_t[::1] offset, const int32_t[::1] partner, const float[
     with nogil:
         for cluster in range(clusters):
             for member in range(first_member[cluster], first_member[cluster + 1]):
+                if member + 3 < members.shape[0]:
+                    prefetch(&offset[members[member + 3]])
+                    prefetch(&partner[0] + offset[members[member + 2]])
+                    row = members[member + 1]
+                    for i in range(offset[row], min(offset[row + 1], offset[row] + most)):
+                        prefetch(&partner_label[partner[i]])
                 row = members[member]
                 for i in range(offset[row], min(offset[row + 1], offset[row] + most)):
                     other = partner_label[partner[i]]

@@ -34,11 +34,11 @@ def count_codes(const int32_t[::1] codes, int64_t size):
     return np.asarray(counts)
 
 
-def recode(const int32_t[::1] codes, const int32_t[::1] new_code, int32_t[::1] out):
+def recode(int32_t[::1] codes, const int32_t[::1] new_code):
     cdef int64_t i
     with nogil:
         for i in range(codes.shape[0]):
-            out[i] = new_code[codes[i]]
+            codes[i] = new_code[codes[i]]
 
 
 def scatter_events(const int32_t[::1] cascade, const int32_t[::1] node, const double[::1] time,

@@ -158,8 +158,8 @@ def rank_texts(const int64_t[::1] offsets, const uint8_t[::1] data):
     cdef pair_t* pairs = <pair_t*>&memory[0, 0]
     cdef pair_t* scratch = <pair_t*>&memory[1, 0]
     # Runs of texts that are equal so far: at a run's start, its end and the bytes compared.
-    cdef int64_t[::1] run_end = np.full(total + 1, total, np.int64)
-    cdef int64_t[::1] compared = np.full(total + 1, -8, np.int64)
+    cdef int32_t[::1] run_end = np.full(total + 1, total, np.int32)
+    cdef int32_t[::1] compared = np.full(total + 1, -8, np.int32)
     cdef int32_t[::1] ranks = np.empty(total, np.int32)
     cdef int64_t i, end, depth, length, head, start = 0
     cdef int32_t rank = 0
@@ -168,7 +168,9 @@ def rank_texts(const int64_t[::1] offsets, const uint8_t[::1] data):
             pairs[i].value = i
         while start < total:
             end, depth = run_end[start], compared[start]
-            length = offsets[pairs[start].value + 1] - offsets[pairs[start].value]
+            length = 0
+            if end - start > 1:
+                length = offsets[pairs[start].value + 1] - offsets[pairs[start].value]
             if end - start == 1 or depth >= length:
                 for i in range(start, end):
                     ranks[pairs[i].value] = rank

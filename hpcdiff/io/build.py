@@ -13,7 +13,7 @@ from hpcdiff.errors import require
 from hpcdiff.io.cascades import CascadeData, Rows
 from hpcdiff.io.grouping import offsets_of, plan_groups, transposed
 from hpcdiff.io.hdf5 import read_text
-from hpcdiff.io.ids import as_text, sort_ids, take, text_buffers, to_objects
+from hpcdiff.io.ids import as_text, sort_ids, take, text_buffers
 from hpcdiff.io.locality import locality_order
 from hpcdiff.io.threads import bounds, event_ranges, in_threads, row_ranges
 from hpcdiff.memory import require_memory
@@ -36,6 +36,19 @@ def build_cascades(
     depends only on the set of events, never on their order or codes. Events with the same time
     are in order of node id. `report` is added to the result's.
     """
+    return arrange(cascade_ids, node_ids, cascade, node, time, time_unit, report).loaded()
+
+
+def arrange(
+    cascade_ids: Any,
+    node_ids: Any,
+    cascade: Any,
+    node: Any,
+    time: Any,
+    time_unit: str | None,
+    report: Mapping[str, Any] | None,
+) -> CascadeData:
+    """As build_cascades, but the ids stay in Arrow, from which a file is quicker to write."""
     time = np.ascontiguousarray(time, np.float64)
     given = len(time)
     require(len(cascade) == len(node) == given, "cascade, node and time differ in length")
@@ -47,7 +60,6 @@ def build_cascades(
     node_ids, node = _canonical(node_ids, node, "node")
 
     start, sizes, grouped = _grouped_by_cascade(cascade, node, time, len(cascade_ids), len(node_ids))
-    del cascade, node, time
 
     cascade_order = np.flatnonzero(sizes)
     offset = offsets_of(sizes[cascade_order])
@@ -67,7 +79,7 @@ def build_cascades(
     def gather_events(rows: slice) -> None:
         gather_partners(rows)
         events = partner[offset[rows.start] : offset[rows.stop]]
-        kernel.recode(events, node_row, events)
+        kernel.recode(events, node_row)
         kernel.gather_times(start[cascade_order[rows]], bounds(offset, rows), grouped, time, delay)
 
     in_threads(gather_events, row_ranges(offset))
@@ -77,8 +89,8 @@ def build_cascades(
         fingerprint = background.submit(_fingerprint, cascade_ids, node_ids, offset, partner, time)
         by_node = transposed(offset, partner, len(node_ids), delay)
         return CascadeData(
-            Rows(to_objects(cascade_ids), offset, partner, delay),
-            Rows(to_objects(node_ids), *by_node),
+            Rows(cascade_ids, offset, partner, delay),
+            Rows(node_ids, *by_node),
             time,
             time_unit,
             fingerprint.result(),

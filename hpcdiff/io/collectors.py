@@ -1,7 +1,5 @@
 """Turning a column's batches into one array of codes, numbers or text."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,10 +10,12 @@ from hpcdiff._ext.ids import Encoder
 from hpcdiff.io.dates import BadCell, from_digits, from_iso, from_timestamps, parse_dates
 from hpcdiff.io.fields import Field
 from hpcdiff.io.formulas import unguarded
-from hpcdiff.io.ids import as_text, from_buffers, sort_ids, text_buffers, to_numbers
+from hpcdiff.io.ids import as_text, from_buffers, from_bytes, sort_ids, text_buffers, to_numbers
+from hpcdiff.io.threads import event_ranges, in_threads
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_HUGE_PAGE_VALUES = 1 << 20
 _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 
 
@@ -24,6 +24,29 @@ class CellError(Exception):
 
     def __init__(self, row: int, message: str) -> None:
         self.row, self.message = int(row), message
+
+
+class _Growing:
+    """An array that grows in place, so a long column is never held twice."""
+
+    def __init__(self, dtype: type) -> None:
+        self._values: np.ndarray = np.empty(0, dtype)
+        self._used = 0
+
+    def extend(self, values: np.ndarray) -> None:
+        end = self._used + len(values)
+        if end > len(self._values) and len(self._values) < _HUGE_PAGE_VALUES:
+            # NumPy asks for huge pages only when it allocates, not when it resizes.
+            grown = np.empty(4 * end, self._values.dtype)
+            grown[: self._used] = self._values[: self._used]
+            self._values = grown
+        elif end > len(self._values):
+            self._values.resize(end + end // 4, refcheck=False)
+        self._values[self._used : end], self._used = values, end
+
+    def finish(self) -> np.ndarray:
+        self._values.resize(self._used, refcheck=False)
+        return self._values
 
 
 class Collector:
@@ -65,6 +88,9 @@ class TextCollector(Collector):
         self._parts = [from_buffers(np.zeros(1, np.int64), np.zeros(1, np.uint8))]
 
     def _add(self, cells: pa.Array) -> None:
+        if hasattr(cells, "flatten") and not pa.types.is_struct(cells.type):  # Lists of words
+            words = cells.cast(pa.large_list(pa.large_string()))
+            cells = pc.binary_join(words, from_bytes([b" "])[0])
         text = pa.concat_arrays([self._text(cells)])  # The copy frees the batch's buffers.
         self._check_utf8(text, self.rows)
         self._parts.append(text)
@@ -76,18 +102,17 @@ class TextCollector(Collector):
 class IdCollector(Collector):
     def __init__(self, field: Field, encoder: Encoder) -> None:
         super().__init__(field)
-        self._encoder, self._parts = encoder, list[np.ndarray]()
+        self._encoder, self._codes = encoder, _Growing(np.int32)
 
     def _add(self, cells: pa.Array) -> None:
         offsets, data = text_buffers(self._text(cells))
         if not self.field.blanks:
             self._refuse(offsets[1:] == offsets[:-1], self.rows, "is empty")
-        self._parts.append(self._encoder.encode(offsets, data))
+        self._codes.extend(self._encoder.encode(offsets, data))
 
     def finish(self, ids: pa.Array, new_code: np.ndarray) -> np.ndarray:
-        codes = np.empty(self.rows, np.int32)
-        for part, rows in _drain(self._parts):
-            recode(part, new_code, codes[rows])
+        codes = self._codes.finish()
+        in_threads(lambda part: recode(codes[part], new_code), event_ranges(len(codes)))
         if (bad := not_utf8(ids)).any():
             self._refuse(bad[codes], 0, _NOT_UTF8)
         return codes
@@ -99,15 +124,6 @@ def sorted_ids(encoder: Encoder, from_text: bool) -> tuple[pa.Array, np.ndarray]
     return ids, np.arange(len(ids), dtype=np.int32) if new_code is None else new_code
 
 
-def _drain(parts: list[np.ndarray]) -> Iterator[tuple[np.ndarray, slice]]:
-    """Each part with its rows, freed as soon as it is used."""
-    end = sum(map(len, parts))
-    while parts:
-        part = parts.pop()
-        yield part, slice(end - len(part), end)
-        end -= len(part)
-
-
 class NumberCollector(Collector):
     """Numbers, and for a time field date-times too."""
 
@@ -115,7 +131,7 @@ class NumberCollector(Collector):
         super().__init__(field)
         self._is_time = field.kind == "time"
         self._date_format = date_format if self._is_time else None
-        self._parts: list[np.ndarray] = []
+        self._values = _Growing(np.float64)
         # Unusual spellings wait for the end: only the whole column can settle their meaning.
         self._unread: list[tuple[np.ndarray, pa.Array]] = []
         self._first_row: dict[str, int] = {}  # of "number", "date" and "span"
@@ -157,18 +173,16 @@ class NumberCollector(Collector):
                 self._refuse(~filled, self.rows, "is empty")
             if filled.any():
                 self._unread.append((self.rows + np.flatnonzero(filled), text.filter(filled)))
-            self._parts.append(np.full(len(text), np.nan))
+            self._values.extend(np.full(len(text), np.nan))
 
     def _keep(self, values: np.ndarray, spelling: str) -> None:
         bad = np.isinf(values) if self.field.blanks else ~np.isfinite(values)
         self._refuse(bad, self.rows, "is missing or not finite")
         self._first_row.setdefault(spelling, self.rows)
-        self._parts.append(values)
+        self._values.extend(values)
 
     def finish(self, time_unit: str | None) -> np.ndarray:
-        values = np.empty(self.rows)
-        for part, span in _drain(self._parts):
-            values[span] = part
+        values = self._values.finish()
         if self._unread:
             rows = np.concatenate([rows for rows, _ in self._unread])
             text = pa.concat_arrays([text for _, text in self._unread])

@@ -11,7 +11,7 @@ from hpcdiff.durations import SECONDS
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.atomic import PathLike
 from hpcdiff.io.batches import Batch, file_batches, is_parquet, memory_batches
-from hpcdiff.io.build import build_cascades
+from hpcdiff.io.build import arrange
 from hpcdiff.io.cascades import CascadeData
 from hpcdiff.io.fields import Field
 from hpcdiff.io.files import as_paths, sample_lines
@@ -78,7 +78,7 @@ def read_events(source: Any, options: ReadOptions, line_ids: PathLike | None = N
     }
     ids = table.id_text["cascade"], table.id_text["node"]
     codes = table["cascade"], table["node"]
-    return build_cascades(*ids, *codes, table["time"], table.time_unit, report)
+    return arrange(*ids, *codes, table["time"], table.time_unit, report)
 
 
 def _detect_format(path: Path, options: ReadOptions) -> str | None:
@@ -146,4 +146,4 @@ def _from_matrix(matrix: Any, options: ReadOptions) -> CascadeData:
     rows, cascade = np.unique(matrix.row, return_inverse=True)
     columns, node = np.unique(matrix.col, return_inverse=True)
     report = {"format": "matrix", "events_read": len(matrix.data)}
-    return build_cascades(rows, columns, cascade, node, matrix.data, options.time_unit, report)
+    return arrange(rows, columns, cascade, node, matrix.data, options.time_unit, report)

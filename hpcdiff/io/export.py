@@ -2,7 +2,8 @@
 
 The module kinds/KIND.py serves one kind of file. It has `info(path)`, and `TABLES`, which maps
 names to functions of the path that return columns or yield batches of them; the first is the
-default. It may have `WRITERS`, functions of (path, output) for formats that are not tables, and
+default. Where they depend on the file, `tables(path)` returns that mapping instead.
+The module may have `WRITERS`, functions of (path, output) for formats that are not tables, and
 `ENDINGS`, the endings of the output that choose one.
 """
 
@@ -28,6 +29,10 @@ def _kind_of(path: PathLike) -> tuple[str, ModuleType]:
     return kind, importlib.import_module(module)
 
 
+def _tables(module: ModuleType, path: PathLike) -> Mapping[str, Any]:
+    return module.tables(path) if hasattr(module, "tables") else module.TABLES
+
+
 def info(path: PathLike) -> dict[str, Any]:
     """A file's kind, contents and parameters, and the tables that `export` can write."""
     kind, module = _kind_of(path)
@@ -35,7 +40,7 @@ def info(path: PathLike) -> dict[str, Any]:
         header = {name: file.attrs[name] for name in ("format_version", "program_version", "seed")}
         parameters = read_parameters(file)
     summary = {"kind": kind, **module.info(path)}
-    return {**summary, "tables": list(module.TABLES), **header, "parameters": parameters}
+    return {**summary, "tables": list(_tables(module, path)), **header, "parameters": parameters}
 
 
 def export(
@@ -57,11 +62,12 @@ def export(
         f"cannot write {output} from a {kind} file as {format}; a table's format follows its "
         f"ending (.csv, .tsv or .parquet), and the other formats are: {', '.join(writers) or 'none'}",
     )
-    require(module.TABLES, f"a {kind} file has no tables to export")
-    table = table or next(iter(module.TABLES))
-    names = ", ".join(module.TABLES)
-    require(table in module.TABLES, f"a {kind} file has no table {table!r}; choose from {names}")
-    content, rows = module.TABLES[table](path), 0
+    tables = _tables(module, path)
+    require(tables, f"a {kind} file has no tables to export")
+    table = table or next(iter(tables))
+    names = ", ".join(tables)
+    require(table in tables, f"a {kind} file has no table {table!r}; choose from {names}")
+    content, rows = tables[table](path), 0
     with table_writer(output) as write:
         for batch in [content] if isinstance(content, Mapping) else content:
             write(batch)

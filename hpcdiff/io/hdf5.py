@@ -110,17 +110,33 @@ def write_text(group: h5py.Group, name: str, texts: Any) -> None:
     if isinstance(texts, h5py.Dataset):
         group.copy(texts, name)
         return
-    encoded = [text.encode() for text in np.asarray(texts, dtype=object).tolist()]
-    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    lengths, data = _utf8(texts)
     width = int(lengths.max(initial=1))
     # Fixed width is far faster to write and read, unless a few long texts would bloat it.
-    fixed = width * len(encoded) <= 2 * lengths.sum() + 32 * len(encoded)
-    dtype = h5py.string_dtype("utf-8", width if fixed else None)
-    group.create_dataset(name, data=np.array(encoded, dtype=dtype))
+    if width * len(lengths) <= 2 * len(data) + 32 * len(lengths):
+        padded = np.zeros((len(lengths), width), np.uint8)
+        padded[np.arange(width) < lengths[:, None]] = data
+        group[name] = padded.view(h5py.string_dtype("utf-8", width))[:, 0]
+    else:
+        group.create_dataset(name, data=read_text(texts), dtype=h5py.string_dtype("utf-8"))
+
+
+def _utf8(texts: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' lengths in bytes, and all their bytes."""
+    if hasattr(texts, "buffers"):
+        from hpcdiff.io.ids import as_text, text_buffers
+
+        offsets, data = text_buffers(as_text(texts))
+        return np.diff(offsets), data[offsets[0] : offsets[-1]]
+    encoded = [text.encode() for text in np.asarray(texts, dtype=object).tolist()]
+    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    return lengths, np.frombuffer(b"".join(encoded), np.uint8)
 
 
 def read_text(column: Any, rows: slice = slice(None)) -> np.ndarray:
     """Rows of a text column, in a file or in memory, as an object array of str."""
+    if hasattr(column, "to_pylist"):  # Arrow
+        return np.fromiter(column[rows].to_pylist(), object)
     if not isinstance(column, h5py.Dataset):
         return np.asarray(column[rows], dtype=object)
     return np.array([text.decode() for text in column[rows].tolist()], dtype=object)

@@ -10,6 +10,9 @@ from hpcdiff._ext.ids import rank_texts
 from hpcdiff.errors import HpcdiffError
 
 
+_FEW_TEXTS = 1 << 18
+
+
 def as_text(values: Any) -> pa.Array:
     """Ids of any type as Arrow text. Whole numbers have no decimal point."""
     if isinstance(values, pa.ChunkedArray):
@@ -33,8 +36,14 @@ def as_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
         return values
     if hasattr(values, "to_arrow"):
         return values.to_arrow()
-    if isinstance(values, np.ndarray) and values.dtype.kind == "T":
+    # pa.array imports pandas, which takes longer than writing most tables.
+    if isinstance(values, np.ndarray) and values.dtype.kind in "TU":
         values = values.astype(object)
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "iuf":
+        return from_numbers(values)
+    small = isinstance(values, list | tuple | np.ndarray) and len(values) < _FEW_TEXTS
+    if small and all(isinstance(value, str) for value in values):
+        return from_bytes([value.encode() for value in values])
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
@@ -68,9 +77,16 @@ def from_bytes(texts: Sequence[bytes]) -> pa.Array:
 
 
 def take(texts: pa.Array, rows: np.ndarray) -> pa.Array:
-    # pa.array would import pandas, which takes longer than most imports of data.
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))]
-    return texts.take(pa.Array.from_buffers(pa.int64(), len(rows), buffers))
+    return texts.take(from_numbers(rows))
+
+
+def from_numbers(values: np.ndarray) -> pa.Array:
+    """NaN becomes null."""
+    values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+    known = values == values if values.dtype.kind == "f" else np.True_
+    validity = None if known.all() else pa.py_buffer(np.packbits(known, bitorder="little"))
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [validity, pa.py_buffer(values)])
 
 
 def to_numbers(values: pa.Array, dtype: type) -> np.ndarray:

@@ -7,6 +7,7 @@ deterministic, and take time linear in the events.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from hpcdiff.io.threads import bounds, in_threads, row_ranges
 
 _PASSES = 2
 _VOTERS = 64
-_LINKED_EVENTS = 64  # A cascade's earliest events say most about where it belongs.
-_LINKS = 64  # of a cluster, carried to the next level; strong ones tend to be met first
+_LINKED_EVENTS = 32  # A cascade's earliest events say most about where it belongs.
+_LINKS = 32  # of a cluster, carried to the next level; strong ones tend to be met first
 _GROWTH = 4  # A level's groups hold at most this many clusters of the mean volume.
 _EVENTS_PER_STRETCH = 2048
 _FEWEST_STRETCHES = 256
@@ -28,7 +29,7 @@ class _Side:
     offset: np.ndarray
     partner: np.ndarray
 
-    @property
+    @cached_property
     def sizes(self) -> np.ndarray:
         return np.diff(self.offset)
 

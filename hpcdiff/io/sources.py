@@ -65,7 +65,7 @@ def shared_cascades(
     imported = world.broadcast(_imported_file(source) if world.is_root else None)
     if world.size == 1 or imported is not None:
         with _opened(imported or source, checked) as data:
-            yield data
+            yield data if imported else data.loaded()
         return
     copy = world.on_root(lambda: _import_copy(source, scratch_dir, checked))
     try:

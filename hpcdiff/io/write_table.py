@@ -51,7 +51,8 @@ def table_writer(path: PathLike) -> Iterator[Callable[[Columns], None]]:
             append = _text_appender(partial, name, stack)
 
         def write(columns: Columns) -> None:
-            append(pa.table({key: as_arrow(column) for key, column in columns.items()}))
+            arrays = [as_arrow(column) for column in columns.values()]
+            append(pa.Table.from_arrays(arrays, list(columns)))
 
         yield write
 
@@ -87,7 +88,7 @@ def _text_appender(path: Path, name: str, stack: ExitStack) -> Callable[[pa.Tabl
     def append(table: pa.Table) -> None:
         nonlocal started
         if not started:
-            put([_cells(pa.array([heading])) for heading in table.column_names])
+            put([_cells(as_arrow([heading])) for heading in table.column_names])
             started = True
         for whole in table.to_batches():
             columns = [_with_safe_dictionary(column) for column in whole.columns]
@@ -100,7 +101,7 @@ def _text_appender(path: Path, name: str, stack: ExitStack) -> Callable[[pa.Tabl
 
 def join_cells(cells: list[pa.Array], separator: str) -> pa.Array:
     """Lines of text, each with its end."""
-    between, end, nothing = (pa.scalar(text, pa.large_string()) for text in (separator, "\n", ""))
+    between, end, nothing = as_arrow([separator, "\n", ""])
     options = pc.JoinOptions("replace", "")
     last = pc.binary_join_element_wise(cells[-1], nothing, end, options=options)
     return pc.binary_join_element_wise(*cells[:-1], last, between, options=options)
@@ -131,5 +132,5 @@ def _cells(column: pa.Array) -> pa.Array:
 
 
 def _quoted(text: pa.Array) -> pa.Array:
-    quote, nothing = (pa.scalar(mark, pa.large_string()) for mark in ('"', ""))
+    quote, nothing = as_arrow(['"', ""])
     return pc.binary_join_element_wise(quote, pc.replace_substring(text, '"', '""'), quote, nothing)

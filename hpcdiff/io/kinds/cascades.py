@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff.errors import require
 from hpcdiff.io.atomic import PathLike
 from hpcdiff.io.cascades import KIND, open_cascades
 from hpcdiff.io.hdf5 import open_file, read_text
@@ -15,8 +14,8 @@ _BATCH_EVENTS = 1 << 22
 
 
 def info(path: PathLike) -> dict[str, Any]:
-    with open_cascades(path) as data, open_file(path, KIND) as file:
-        return {**summarise(data), "has_truth": "truth" in file, "fingerprint": data.fingerprint}
+    with open_cascades(path) as data:
+        return {**summarise(data), "fingerprint": data.fingerprint}
 
 
 def _events(path: PathLike) -> Iterator[dict[str, Any]]:
@@ -55,7 +54,6 @@ def _nodes(path: PathLike) -> dict[str, Any]:
 def _truth(path: PathLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The ids and blocks of all nodes, reached or not, and the edges between them."""
     with open_file(path, KIND) as file:
-        require("truth" in file, f"{path} has no true network; only generated data has one")
         truth = file["truth"]
         ids = np.concatenate([read_text(file["nodes/id"]), read_text(truth["unreached_id"])])
         blocks = np.concatenate([truth["block"][:], truth["unreached_block"][:]])
@@ -74,10 +72,7 @@ def _network(path: PathLike) -> dict[str, Any]:
     return {"source": coded(ids, edges[:, 0]), "target": coded(ids, edges[:, 1])}
 
 
-TABLES = {
-    "events": _events,
-    "cascades": _cascades,
-    "nodes": _nodes,
-    "blocks": _blocks,
-    "network": _network,
-}
+def tables(path: PathLike) -> dict[str, Any]:
+    with open_file(path, KIND) as file:
+        truth = {"blocks": _blocks, "network": _network} if "truth" in file else {}
+    return {"events": _events, "cascades": _cascades, "nodes": _nodes, **truth}
