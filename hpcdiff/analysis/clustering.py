@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from hpcdiff.analysis.kmeans import Partition
 from hpcdiff.analysis.nearest import Search, directions, searching
-from hpcdiff.analysis.refinement import refine
+from hpcdiff.analysis.refinement import Responses, refine
 from hpcdiff.errors import require
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.world import allowed_cores
@@ -64,7 +64,7 @@ def cluster(
         finder = _Finder(search, seed)
         partition = finder.from_samples(points, k).settled(search, _FINAL_PASSES)
         if responses is not None and partition.k > 1:
-            partition = refine(partition, responses, keep_all=k is not None)
+            partition = refine(partition, Responses(responses), k is not None, search.each)
         level = finder.judged(partition)
     by_size = np.argsort(-level.partition.sizes, kind="stable")
     return np.argsort(by_size).astype(np.int32)[level.partition.labels], level.silhouette
@@ -81,7 +81,7 @@ class _Finder:
     def from_samples(self, points: np.ndarray, k: int | None) -> Partition:
         """A sample stands for all points if it shows clear clusters, with many points in each."""
         size = max(_FIRST_SAMPLE, 2 * _SAMPLED_PER_CLUSTER * (k or 0))
-        while 2 * size <= len(points):
+        while (2 if k else 8) * size <= len(points):
             rows = np.sort(self._rng.choice(len(points), size, replace=False))
             level = self._best(points[rows], k)
             well_sampled = level.partition.k * _SAMPLED_PER_CLUSTER <= size

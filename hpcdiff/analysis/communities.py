@@ -116,7 +116,7 @@ def _responses(nodes: NodeVectors, data: Any, reading: dict[str, Any]) -> csr_ar
 
 def _ones(partner: np.ndarray, offset: np.ndarray) -> csr_array:
     offset = offset.astype(np.int32 if offset[-1] < 2**31 else np.int64)
-    return csr_array((np.ones(len(partner), np.float32), partner, offset))
+    return csr_array((np.ones(len(partner), bool), partner, offset))
 
 
 def _compared(labels: np.ndarray, others: dict[str, np.ndarray]) -> dict[str, Any]:

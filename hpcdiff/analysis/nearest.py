@@ -15,6 +15,8 @@ _EXACT_PAIRS = 2e8
 _PIVOTS = 256
 _SHORTLIST = 512
 
+Mapper = Callable[..., Iterable[Any]]
+
 
 def directions(vectors: np.ndarray) -> np.ndarray:
     """Rows scaled to length one. Rows of zeros stay zero."""
@@ -32,8 +34,10 @@ class Matches:
 
 
 class Search:
-    def __init__(self, each: Callable[..., Iterable[Any]], rng: np.random.Generator) -> None:
-        self._each, self._rng = each, rng
+    """`each` maps a function over tasks, on however many threads."""
+
+    def __init__(self, each: Mapper, rng: np.random.Generator) -> None:
+        self.each, self._rng = each, rng
 
     def exact(
         self, points: np.ndarray, centres: np.ndarray, own: np.ndarray | None = None, top: int = 1
@@ -92,7 +96,7 @@ class Search:
                 found.similarity[rows, rank] = scores[each_row, best]
                 scores[each_row, best] = -np.inf
 
-        list(self._each(search, tasks))
+        list(self.each(search, tasks))
         return found
 
 
