@@ -157,51 +157,49 @@ def first_posts(const int64_t[::1] topic_offset, const int32_t[::1] user, int64_
     return np.asarray(first).view(bool)
 
 
-def find_parents(const int64_t[::1] offset, const int32_t[::1] follower,
+def find_parents(const int64_t[::1] offset, const int32_t[::1] followee,
                  const int64_t[::1] topic_offset, const int32_t[::1] user,
                  const double[::1] time):
-    """For adoptions in order of topic and time: the latest earlier adoption by a followee, or
-    -1, and the number of followers who never adopt.
+    """For adoptions in order of topic and time, the latest earlier one by a followee, or -1.
+
+    Also counts the follows between two adopters of a topic. Followees are scanned, not
+    followers, since nobody follows millions.
     """
-    cdef int32_t[::1] parent = np.full(user.shape[0], -1, np.int32)
-    cdef int32_t[::1] silent = np.zeros(user.shape[0], np.int32)
+    cdef int32_t[::1] parent = np.empty(user.shape[0], np.int32)
     cdef int32_t[::1] adoption = np.full(offset.shape[0] - 1, -1, np.int32)
-    cdef int64_t topic, i, arc, begin, end
-    cdef int32_t child
+    cdef int64_t topic, i, arc, begin, end, moment = 0, between = 0
+    cdef int32_t other, latest
     with nogil:
         for topic in range(topic_offset.shape[0] - 1):
             begin, end = topic_offset[topic], topic_offset[topic + 1]
             for i in range(begin, end):
                 adoption[user[i]] = i
             for i in range(begin, end):
-                if i + 2 * AHEAD < end:
+                if i + 2 * AHEAD < end and followee.shape[0]:
                     prefetch(&offset[user[i + 2 * AHEAD]])
-                    prefetch(&follower[0] + offset[user[i + AHEAD]])
+                    prefetch(&followee[0] + offset[user[i + AHEAD]])
+                if i == begin or time[i] > time[i - 1]:
+                    moment = i
+                latest = -1
                 for arc in range(offset[user[i]], offset[user[i] + 1]):
-                    child = adoption[follower[arc]]
-                    silent[i] += child < begin
-                    if child > i and time[child] > time[i]:
-                        parent[child] = i
-    return np.asarray(parent), np.asarray(silent)
+                    other = adoption[followee[arc]]
+                    between += other >= begin
+                    latest = max(latest, other if other < moment else -1)
+                parent[i] = latest if latest >= begin else -1
+    return np.asarray(parent), between
 
 
-def silent_followers(const int64_t[::1] offset, const int32_t[::1] follower,
-                     const int64_t[::1] topic_offset, const int32_t[::1] user,
-                     const int64_t[::1] adoption, const int64_t[::1] place):
-    """For each `adoption`, the follower at `place` among those who never adopt. Both rise."""
-    cdef int32_t[::1] found = np.empty(adoption.shape[0], np.int32)
-    cdef int32_t[::1] last_topic = np.zeros(offset.shape[0] - 1, np.int32)
-    cdef int64_t topic, i, pick = 0, arc = 0, passed = 0
+def count_in_bins(const int64_t[::1] size, const double[::1] time, double origin, double width,
+                  int64_t bins):
+    """[run, bin] for runs whose `size` times follow one another."""
+    cdef int64_t[:, ::1] counts = np.zeros((size.shape[0], bins), np.int64)
+    cdef int64_t run, i, begin = 0
+    cdef double place
     with nogil:
-        for topic in range(topic_offset.shape[0] - 1):
-            for i in range(topic_offset[topic], topic_offset[topic + 1]):
-                last_topic[user[i]] = topic + 1
-            while pick < adoption.shape[0] and adoption[pick] < topic_offset[topic + 1]:
-                if not pick or adoption[pick] != adoption[pick - 1]:
-                    arc, passed = offset[user[adoption[pick]]], 0
-                while passed <= place[pick]:
-                    passed += last_topic[follower[arc]] != topic + 1
-                    arc += 1
-                found[pick] = follower[arc - 1]
-                pick += 1
-    return np.asarray(found)
+        for run in range(size.shape[0]):
+            for i in range(begin, begin + size[run]):
+                place = (time[i] - origin) / width
+                if 0 <= place < bins:
+                    counts[run, <int64_t>place] += 1
+            begin += size[run]
+    return np.asarray(counts)

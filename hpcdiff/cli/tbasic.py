@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from hpcdiff.cli.data_options import add_times
 from hpcdiff.cli.options import Report, add_output, add_seed, command, subcommands, table_report
 from hpcdiff.cli.simulate import add_parameter as add_parameter
-from hpcdiff.io.atomic import check_writable
+from hpcdiff.io.atomic import check_figure_path, check_writable
 from hpcdiff.parallel.world import World
 from hpcdiff.progress import note
 from hpcdiff.simulation.parameters import Parameter
-from hpcdiff.tbasic.settings import COLUMNS, FIT, FORECAST, MATCH, reading_options
+from hpcdiff.tbasic.settings import FIT, FORECAST, MATCH, READING
 
 _FILES = "--posts posts.csv --follows follows.csv"
 
@@ -73,11 +72,8 @@ def _add_inputs(
     group.add_argument("--posts", nargs="+", required=True, metavar="FILE", help=text)
     text = "follower, followee"
     group.add_argument("--follows", nargs="+", required=needs_follows, metavar="FILE", help=text)
-    group.add_argument("--around", metavar="ID,ID", help="keep only the followers near these users")
-    group.add_argument("--hops", type=int, help="how near (default: 2)")
-    add_times(group)
-    for role in COLUMNS:
-        group.add_argument(f"--{role}-column", metavar="NAME", help="a name, or a position from 1")
+    for parameter in READING:
+        add_parameter(group, parameter)
     group = parser.add_argument_group("model")
     for parameter in parameters:
         add_parameter(group, parameter)
@@ -107,7 +103,7 @@ def given_parameters(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _inputs(args: argparse.Namespace) -> dict[str, Any]:
-    inputs = {"posts": args.posts, "follows": args.follows, **reading_options(dict(vars(args)))}
+    inputs = {"posts": args.posts, "follows": args.follows, **given_parameters(args)}
     if hasattr(args, "topics"):
         inputs["topics"] = args.topics or getattr(args, "keywords", None)
     return inputs
@@ -119,6 +115,7 @@ def _check_outputs(args: argparse.Namespace) -> None:
     if args.output:
         check_table_path(args.output)
     if getattr(args, "figure", None):
+        check_figure_path(args.figure)
         check_writable(args.figure, [args.output])
 
 
@@ -141,7 +138,9 @@ def _note_overshoot(adjustment: float) -> None:
 def _fit(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.tbasic.estimator import TBasic
 
-    model = TBasic(seed=args.seed, **given_parameters(args)).fit(**_inputs(args))
+    inputs = _inputs(args)
+    settings = {each.name: inputs.pop(each.name) for each in FIT if each.name in inputs}
+    model = TBasic(seed=args.seed, **settings).fit(**inputs)
     _note_absent(model.report()["users_absent_from_graph"], "the users")
     _note_overshoot(model.fitted().adjustment)
     if args.output:
@@ -154,8 +153,7 @@ def _predict(args: argparse.Namespace, world: World) -> Report:
 
     world.on_root(lambda: _check_outputs(args))
     model = world.on_root(lambda: TBasic.load(args.fitted))
-    options = {**_inputs(args), **given_parameters(args)}
-    forecast = model.predict(runs=args.runs, seed=args.seed, comm=world, **options)
+    forecast = model.predict(runs=args.runs, seed=args.seed, comm=world, **_inputs(args))
 
     def deliver() -> Report:
         _note_absent(forecast.first_users_absent_from_graph, "the first users")
@@ -174,8 +172,7 @@ def _evaluate(args: argparse.Namespace, world: World) -> Report:
 
     world.on_root(lambda: _check_outputs(args))
     options = {name: getattr(args, name) for name in ("test", "test_share", "runs", "seed")}
-    options |= {**_inputs(args), **given_parameters(args)}
-    evaluation = evaluate_tbasic(progress=True, comm=world, **options)
+    evaluation = evaluate_tbasic(progress=True, comm=world, **options, **_inputs(args))
 
     def deliver() -> Report:
         report = evaluation.report()
@@ -194,6 +191,6 @@ def _extract(name: str, args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.tbasic import extraction
 
     _check_outputs(args)
-    options = {"active": args.active} if name == "network" else given_parameters(args)
+    options = {"active": args.active} if name == "network" else {}
     columns = getattr(extraction, f"extract_{name}")(**_inputs(args), **options)
     return table_report("rows", columns, args.output)

@@ -1,18 +1,21 @@
 """The 13 attributes of a sender and a follower, from what they posted before a topic began."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from hpcdiff._ext.tbasic import SLOTS, Timelines, compare_pairs
 from hpcdiff.tbasic.corpus import Corpus, offsets_of, pair_keys
 from hpcdiff.tbasic.model import ATTRIBUTES
+from hpcdiff.tbasic.threads import side_by_side
 from hpcdiff.tbasic.topics import Topics
 
 HOUR, DAY = 3600.0, 86400.0
 SLOT_HOURS = 24 / SLOTS
 MONTH = 30.4 * DAY
 _MENTIONS_PER_MONTH = 200
+_PARTS = 16
 
 PERSONAL = "I", "dTR", "mR", "hK"
 SOCIAL = [column for column, name in enumerate(ATTRIBUTES) if not name.startswith(("hK", "A_"))]
@@ -52,6 +55,7 @@ class History:
         self.topics, self._length, self._codes = topics, length, corpus.mention_codes
         self.users = len(corpus.ids)
         self._first_time = corpus.time[0 if visible is None else visible.argmax()]
+        self._end = np.nextafter(corpus.time[-1], np.inf)
 
         def timelines(user: np.ndarray, post: np.ndarray, value: np.ndarray) -> Timelines:
             known = user < self.users
@@ -65,15 +69,19 @@ class History:
         kind = slot_of(corpus.time)
         kind[corpus.mention_post] += SLOTS  # A repeated index adds once.
         naming, named = corpus.mention_post, corpus.mention_user
-        self._posts = timelines(corpus.user, np.arange(len(kind), dtype=np.int32), kind)
-        self._sent = timelines(corpus.user[naming], naming, named)
-        self._received = timelines(named, naming, np.zeros_like(named))
-        self._used = timelines(corpus.user[topics.use_post], topics.use_post, topics.use_keyword)
+        jobs = (
+            partial(timelines, corpus.user, np.arange(len(kind), dtype=np.int32), kind),
+            partial(timelines, corpus.user[naming], naming, named),
+            partial(timelines, named, naming, np.zeros_like(named)),
+            partial(timelines, corpus.user[topics.use_post], topics.use_post, topics.use_keyword),
+        )
+        self._posts, self._sent, self._received, self._used = side_by_side(jobs)
 
     def profiles(
         self, user: np.ndarray, topic: np.ndarray | int, start: np.ndarray | float
     ) -> Profiles:
         """Each user in the history's length before `start`, the start of `topic`."""
+        start = np.minimum(start, self._end)  # A future topic has the latest history there is.
         # The caps follow the time that the posts cover, which is less near their beginning.
         covered = np.minimum(np.maximum(start - self._first_time, DAY), self._length)
         window = user, *(np.broadcast_to(t, len(user)) for t in (start - self._length, start))
@@ -91,8 +99,8 @@ class History:
         personal[:, 2] = np.minimum(1, received / (_MENTIONS_PER_MONTH * covered / MONTH))
         group = np.broadcast_to(np.asarray(topic, np.int32), len(user))
         personal[:, 3] = self._used.has_any(*window, group, *keywords)
-        mentioned = self._sent.distinct(*window, self._codes)
-        return Profiles(user, personal, by_slot, *mentioned, self._codes)
+        offset, mentioned = self._sent.distinct(*window, self._codes)
+        return Profiles(user, personal, by_slot, offset, mentioned, self._codes)
 
     def attributes(
         self,
@@ -103,6 +111,26 @@ class History:
         starts: np.ndarray,
     ) -> np.ndarray:
         """[pair, ATTRIBUTES] for attempts at `time`. `starts` has one time for each topic."""
+        values = np.empty((len(sender), len(ATTRIBUTES)))
+
+        def fill(part: int) -> None:
+            rows = np.flatnonzero(topic % _PARTS == part)
+            values[rows] = self._of_pairs(
+                sender[rows], receiver[rows], topic[rows], time[rows], starts
+            )
+
+        # A user's mentions are held once for each topic, so topics are taken a part at a time.
+        side_by_side(partial(fill, part) for part in range(min(_PARTS, len(starts))))
+        return values
+
+    def _of_pairs(
+        self,
+        sender: np.ndarray,
+        receiver: np.ndarray,
+        topic: np.ndarray,
+        time: np.ndarray,
+        starts: np.ndarray,
+    ) -> np.ndarray:
         keys = np.concatenate([pair_keys(sender, topic), pair_keys(receiver, topic)])
         people, rows = np.unique(keys, return_inverse=True)
         topic_of_row = people.astype(np.int32)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,17 @@ import pyarrow.compute as pc
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import require
 from hpcdiff.io.ids import as_text, sort_ids, take, to_objects
+from hpcdiff.io.social import FOLLOW_FIELDS, TIME_FIELD, USER_FIELD
 from hpcdiff.io.tables import Field, Table, read_table
 from hpcdiff.memory import require_memory
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.tbasic.text import mentions_in_lists, mentions_in_text, name_users
+from hpcdiff.tbasic.threads import side_by_side
 
 MAX_POSTS = 2**31 - 1
-_USER = "user_id", "screen_name", "username", "author", "author_id", "node"
-_TIME = "timestamp", "created_at", "datetime", "date"
 _POST_FIELDS = (
-    Field("user", "id", _USER, position=0, option="--user-column"),
-    Field("time", "time", _TIME, position=1, option="--time-column"),
+    USER_FIELD,
+    TIME_FIELD,
     Field(
         "text",
         "text",
@@ -33,17 +33,6 @@ _POST_FIELDS = (
     ),
     Field("topic", "id", ("label",), optional=True, blanks=True, option="--topic-column"),
     Field("mentions", "text", ("user_mentions",), optional=True, option="--mentions-column"),
-)
-_FOLLOW_FIELDS = (
-    Field("follower", "id", ("follower_id",), position=0, space="user", option="--follower-column"),
-    Field(
-        "followee",
-        "id",
-        ("followee_id", "followed", "friend", "following"),
-        position=1,
-        space="user",
-        option="--followee-column",
-    ),
 )
 
 
@@ -57,6 +46,7 @@ class Corpus:
     time: np.ndarray  # seconds; since 1970 in UTC if `dated`
     dated: bool
     time_unit: str
+    date_format: str | None
     label: np.ndarray | None  # int32 codes of `labels`, in which "" is no topic
     labels: list[str]
     text: pa.Array | None  # in the order of the file
@@ -91,9 +81,13 @@ class Corpus:
     def report(self) -> dict[str, int]:
         posting = np.zeros(len(self.ids), bool)
         posting[self.user] = True
+        if self.inside is not None:
+            posting &= self.inside
         return {
             "posts": len(self.user),
             "users": int(posting.sum()),
+            "mentions": len(self.mention_user),
+            "mentions_of_known_users": int((self.mention_user < len(self.ids)).sum()),
             "follow_edges": self.graph.edges,
             "users_absent_from_graph": int((posting & ~self.in_graph).sum()),
         }
@@ -132,8 +126,8 @@ def read_corpus(
         unused = follows is None and around is None and not (chosen or time_unit or date_format)
         require(unused, "a corpus is already read; give follows and reading options to read_corpus")
         return posts
-    follow_columns = {f.name: chosen.pop(f.name) for f in _FOLLOW_FIELDS if f.name in chosen}
-    unknown = set(columns) - {f"{f.name}_column" for f in (*_POST_FIELDS, *_FOLLOW_FIELDS)}
+    follow_columns = {f.name: chosen.pop(f.name) for f in FOLLOW_FIELDS if f.name in chosen}
+    unknown = set(columns) - {f"{f.name}_column" for f in (*_POST_FIELDS, *FOLLOW_FIELDS)}
     require(not unknown, f"unknown option {', '.join(sorted(unknown))}")
     table = read_table(
         posts, _POST_FIELDS, columns=chosen, time_unit=time_unit, date_format=date_format
@@ -153,10 +147,12 @@ def read_corpus(
         kept = inside[source] & inside[graph.target]
         graph = Graph.from_edges(len(ids), source[kept], graph.target[kept], directed=True)
     time = table["time"] * SECONDS[str(table.time_unit)]
-    order = _time_order(time, user)
+    order, (rows, named, mention_codes) = side_by_side(
+        [partial(_time_order, time, user), partial(_mentions, table, ids)]
+    )
     post_of_row = np.empty(len(order), np.int32)
     post_of_row[order] = np.arange(len(order), dtype=np.int32)
-    mentions, mention_codes = _mentions(table, ids, post_of_row)
+    mentions = sorted_distinct(pair_keys(post_of_row[rows], named))
     corpus = Corpus(
         ids,
         graph,
@@ -164,6 +160,7 @@ def read_corpus(
         time[order],
         table.dated,
         str(table.time_unit),
+        date_format,
         table["topic"][order] if "topic" in table else None,
         table.ids("topic").tolist() if "topic" in table else [],
         table.columns.get("text"),
@@ -208,7 +205,7 @@ def _with_graph(
     if hasattr(follows, "to_directed"):
         pairs = list(follows.to_directed(as_view=True).edges())
         follows = {"follower": [u for u, _ in pairs], "followee": [v for _, v in pairs]}
-    edges = read_table(follows, _FOLLOW_FIELDS, columns=columns)
+    edges = read_table(follows, FOLLOW_FIELDS, columns=columns)
     ids, code = sort_ids(pa.concat_arrays([posters, edges.id_text["follower"]]))
     if code is None:
         code = np.arange(len(ids), dtype=np.int32)
@@ -223,15 +220,15 @@ def _time_order(time: np.ndarray, user: np.ndarray) -> np.ndarray:
     return order[np.argsort(pair_keys(moment, user[order]), kind="stable")]
 
 
-def _mentions(table: Table, ids: pa.Array, post_of_row: np.ndarray) -> tuple[np.ndarray, int]:
+def _mentions(table: Table, ids: pa.Array) -> tuple[np.ndarray, np.ndarray, int]:
+    """The row and the user of each mention, and the number of users' codes."""
     if "mentions" in table:
         rows, names = mentions_in_lists(table["mentions"])
     elif "text" in table:
         rows, names = mentions_in_text(table["text"])
     else:
-        return np.zeros(0, np.int64), len(ids)
-    users, codes = name_users(names, ids)
-    return sorted_distinct(pair_keys(post_of_row[rows], users)), codes
+        return np.zeros(0, np.int32), np.zeros(0, np.int32), len(ids)
+    return rows, *name_users(names, ids)
 
 
 def _numbers(ids: pa.Array, names: Iterable[object]) -> np.ndarray:

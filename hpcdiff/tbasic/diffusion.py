@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpcdiff._ext.tbasic import arc_probabilities
+from hpcdiff._ext.tbasic import arc_probabilities, count_in_bins
 from hpcdiff.errors import require
 from hpcdiff.memory import require_memory
 from hpcdiff.simulation.graph import Graph
@@ -58,17 +58,13 @@ class Bins:
         require(count >= 2, "the horizon must be longer than one bin")
         return cls(width, count)
 
-    def place(self, elapsed: np.ndarray) -> np.ndarray:
-        """Times past the horizon are put in one further bin."""
-        return np.minimum(elapsed / self.width, self.count).astype(np.int64)
-
     def tally(self, elapsed: np.ndarray) -> np.ndarray:
-        return np.bincount(self.place(elapsed), minlength=self.count + 1)[:-1]
+        return count_in_bins(np.array([len(elapsed)]), elapsed, 0, self.width, self.count)[0]
 
     def real_volume(self, corpus: Corpus, posts: np.ndarray, start: float) -> np.ndarray:
-        """Posts in each bin that begins before the corpus ends."""
-        begun = max(0, math.floor((corpus.time[-1] - start) / self.width) + 1)
-        return self.tally(corpus.time[posts] - start)[:begun].astype(np.float64)
+        """Posts in the first bin, and in each later one that is over before the corpus ends."""
+        whole = max(1, math.floor((corpus.time[-1] - start) / self.width))
+        return self.tally(corpus.time[posts] - start)[:whole].astype(np.float64)
 
 
 def _odds_against(logit: np.ndarray) -> np.ndarray:
@@ -110,7 +106,7 @@ class TopicSpread:
         queued = _condition(graph, outset, probability, delay, exponential)
         self._start_hour = outset.start % DAY / HOUR  # The runner's clock starts at midnight.
         queued_hours = self._start_hour + (queued - outset.start) / HOUR
-        self._queued = self.bins.tally(self.elapsed(queued_hours))
+        self._queued = self._count(np.array([len(queued)]), queued_hours)
         self.spread = Spread(
             graph,
             probability,
@@ -126,13 +122,14 @@ class TopicSpread:
         """The runner's times as seconds since the topic's start."""
         return (hours - self._start_hour) * HOUR
 
+    def _count(self, sizes: np.ndarray, hours: np.ndarray) -> np.ndarray:
+        return count_in_bins(
+            sizes, hours, self._start_hour, self.bins.width / HOUR, self.bins.count
+        )
+
     def __call__(self, key: int, first: int, count: int, record: Collection[str]) -> Batch:
         runs = self.spread(key, first, count, ["cascades"])
-        events, width = runs.tables["cascades"], self.bins.count + 1
-        cell = (events["cascade"] - first) * width + self.bins.place(self.elapsed(events["time"]))
-        new = (
-            np.bincount(cell, minlength=len(runs) * width).reshape(-1, width)[:, :-1] - self._queued
-        )
+        new = self._count(runs.scalars["size"], runs.tables["cascades"]["time"]) - self._queued
         adopters = new + self.bins.tally(self.outset.time - self.outset.start)
         scalars = {
             "size": adopters.sum(axis=1),

@@ -142,7 +142,12 @@ def evaluate_tbasic(
                 made.append(observed_case(corpus, history, topic, fitted).forecast(runs, seed))
                 shown.advance()
         shares = world.allgather(made)
-    forecasts = [shares[i % len(shares)][i // len(shares)] for i in range(len(tested))]
+        forecasts = [shares[i % world.size][i // world.size] for i in range(len(tested))]
+        require(
+            any(forecast.real[1:].any() for forecast in forecasts),
+            "no test topic has posts in a whole bin after its first, so there is nothing to "
+            "score; use a narrower --bin",
+        )
     return Evaluation(fitted, forecasts, mean_curve)
 
 
@@ -162,7 +167,7 @@ def _test_topics(
 
 def _mean_curve(corpus: Corpus, topics: Topics, fitted: Fitted) -> np.ndarray:
     bins, starts = Bins.of(fitted), topics.starts(corpus)
-    posts = bins.tally(corpus.time[topics.post] - starts[topics.topic_of_posts()])
+    posts = bins.tally(topics.elapsed(corpus))
     begun = np.searchsorted(
         np.sort(starts), corpus.time[-1] - bins.width * np.arange(bins.count), "right"
     )

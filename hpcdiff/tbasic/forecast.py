@@ -97,15 +97,15 @@ class Case:
         batch = run_prepared(runner, runs, seed, ["new"], comm)
         new = batch.tables["new"]["adopters"].reshape(-1, bins.count)
         mean, posted = new.mean(axis=0), bins.tally(outset.post_time - outset.start)
+        low, high = posted + runner.adjustment * np.quantile(new, BAND, axis=0)
         return Forecast(
             self.name,
             self.bin,
             self.time,
             bins.tally(outset.time - outset.start) + mean,
-            *(
-                posted + runner.adjustment * curve
-                for curve in (mean, *np.quantile(new, BAND, axis=0))
-            ),
+            posted + runner.adjustment * mean,
+            low,
+            high,
             self.real,
             len(outset.user),
             self.absent,
@@ -143,6 +143,7 @@ def chosen_case(corpus: Corpus, fitted: Fitted, topics: Any, values: Mapping[str
             "spread; observe it for longer with --observe, or name users with --start",
         )
         return case
+    require(at > corpus.time[0], "the topic starts before the first post, so users have no history")
     unused = values["observe"] is None and values["first_users"] is None
     require(unused, "start names the first users, so leave out observe and first_users")
     users = np.unique(corpus.numbers(values["start"]))

@@ -25,7 +25,7 @@ from hpcdiff.tbasic.settings import FIT, GENERATE, completed, seconds
 from hpcdiff.tbasic.topics import Definition, find_topics
 
 WEIGHTS = {
-    "intercept": -4.3,
+    "intercept": -4.2,
     **{"I_sender": 0.8, "dTR_sender": -0.4, "mR_sender": 0.6},
     **{"hK_sender": 0.3, "A_sender": 0.0, "hM_sender": 0.5},
     **{"I_receiver": 1.5, "dTR_receiver": 0.4, "mR_receiver": 0.0},

@@ -1,4 +1,4 @@
-"""Bayesian logistic regression: unit Gaussian priors on the weights, a flat one on the intercept."""
+"""Bayesian logistic regression, with unit Gaussian priors and a flat one on the intercept."""
 
 import math
 

@@ -40,7 +40,7 @@ def mean_gains(volumes: np.ndarray, changes: np.ndarray) -> dict[str, float]:
 
 
 def defined_mean(values: np.ndarray) -> float:
-    return _ratio(np.nansum(values), np.count_nonzero(~np.isnan(values)))
+    return _ratio(np.nansum(values), (~np.isnan(values)).sum())
 
 
 def adjustment(pairs: list[tuple[np.ndarray, np.ndarray]]) -> float:

@@ -8,7 +8,6 @@ from hpcdiff.errors import require
 from hpcdiff.simulation.parameters import Parameter, known_name
 
 MOST_BINS = 100_000
-COLUMNS = "user", "time", "text", "topic", "mentions", "follower", "followee"
 
 
 def duration(value: Duration) -> str:
@@ -20,6 +19,13 @@ def duration(value: Duration) -> str:
 def seconds(value: Duration) -> float:
     amount, unit = parse_duration(duration(value))
     return amount * SECONDS[str(unit)]
+
+
+def keyword_text(keywords: str | Iterable[str]) -> str:
+    """A list of keywords, spelt as on the command line."""
+    if isinstance(keywords, str):
+        return keywords
+    return ",".join('"' + str(keyword).replace('"', " ") + '"' for keyword in keywords)
 
 
 MATCH = Parameter(
@@ -57,7 +63,7 @@ FIT = (
 
 FORECAST = (
     Parameter("topic", str, None, "the topic's label, or its name among `topics`"),
-    Parameter("keywords", str, None, "the topic's keywords, such as iphone,release"),
+    Parameter("keywords", keyword_text, None, "the topic's keywords, such as iphone,release"),
     Parameter("start", list, None, "ids of the first users (default: found in the posts)"),
     Parameter(
         "at",
@@ -72,6 +78,19 @@ FORECAST = (
     Parameter("delay_scale", float, None, "σ, in hours (default: as fitted)", low=0),
     Parameter("delays", str, None, "how delays vary (default: as fitted)", choices=_DELAYS),
     Parameter("odds", float, 1.0, "a factor on every edge's odds of diffusion", above=0),
+)
+
+READING = (
+    Parameter("around", list, None, "keep only the followers near these users"),
+    Parameter("hops", int, None, "how near (default: 2)", low=1),
+    Parameter(
+        "time_unit", str, None, "the unit of times that are bare numbers", choices=tuple(SECONDS)
+    ),
+    Parameter("date_format", str, None, "dmy, mdy, ymd or a strptime pattern"),
+    *(
+        Parameter(f"{role}_column", str, None, "its name, or its position from 1")
+        for role in ("user", "time", "text", "topic", "mentions", "follower", "followee")
+    ),
 )
 
 GENERATE = (
@@ -99,6 +118,5 @@ def completed(declared: Iterable[Parameter], given: Mapping[str, Any]) -> dict[s
 
 def reading_options(options: dict[str, Any]) -> dict[str, Any]:
     """Take out of `options` those that read_corpus needs."""
-    names = "around", "hops", "time_unit", "date_format", *(f"{role}_column" for role in COLUMNS)
-    taken = {name: options.pop(name, None) for name in names}
+    taken = completed(READING, {each.name: options.pop(each.name, None) for each in READING})
     return {name: value for name, value in taken.items() if value is not None}

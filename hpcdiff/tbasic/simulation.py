@@ -1,34 +1,34 @@
 """T-BaSIC as a model of the sweep engine."""
 
+import json
 import os
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from hpcdiff.durations import SECONDS
 from hpcdiff.errors import require
 from hpcdiff.simulation.model import Model, Runner, Table, Total
 from hpcdiff.simulation.parameters import Parameter
-from hpcdiff.tbasic.settings import FORECAST
+from hpcdiff.tbasic.settings import FORECAST, READING, reading_options
 
 
 @lru_cache(1)
-def _read_files(posts: str, follows: str, time_unit: str | None, *stamps: object) -> Any:
+def _read_files(posts: str, follows: str, reading: str, *stamps: object) -> Any:
     from hpcdiff.tbasic.corpus import read_corpus
 
-    return read_corpus(posts, follows, time_unit=time_unit)
+    return read_corpus(posts, follows, **json.loads(reading))
 
 
-def _corpus(posts: Any, follows: Any, time_unit: str | None) -> Any:
+def _corpus(posts: Any, follows: Any, reading: dict[str, Any]) -> Any:
     """Files are read once for all the points of a sweep, and again if they change."""
     from hpcdiff.tbasic.corpus import read_corpus
 
     if all(isinstance(s, str | os.PathLike) and Path(s).is_file() for s in (posts, follows)):
         stats = Path(posts).stat(), Path(follows).stat()
         stamps = [(stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats]
-        return _read_files(posts, follows, time_unit, *stamps)
-    return read_corpus(posts, follows, time_unit=time_unit)
+        return _read_files(posts, follows, json.dumps(reading), *stamps)
+    return read_corpus(posts, follows, **reading)
 
 
 @lru_cache(1)
@@ -44,7 +44,8 @@ def _prepare(_: None, values: Mapping[str, Any]) -> Runner:
     from hpcdiff.tbasic.forecast import chosen_case
     from hpcdiff.tbasic.model import load_fitted
 
-    given = [name for name in ("fitted", "posts", "follows") if values[name] is not None]
+    reading = reading_options(dict(values))
+    given = [name for name in ("fitted", "posts", "follows", *reading) if values[name] is not None]
     if values["example"]:
         require(not given, f"the example has its own data, so leave out {' and '.join(given)}")
         corpus, fitted, topic = _example()
@@ -56,7 +57,7 @@ def _prepare(_: None, values: Mapping[str, Any]) -> Runner:
             "tbasic needs fitted (a file from `hpcdiff tbasic fit`), posts and follows",
         )
         fitted = load_fitted(values["fitted"])
-        corpus = _corpus(values["posts"], values["follows"], values["time_unit"]).with_follows()
+        corpus = _corpus(values["posts"], values["follows"], reading).with_follows()
     return chosen_case(corpus, fitted, values["topics"], values).runner
 
 
@@ -69,9 +70,9 @@ TBASIC = Model(
         Parameter("posts", object, None, "posts: user, time, text; optionally topic, mentions"),
         Parameter("follows", object, None, "follow edges: follower, followee"),
         Parameter("topics", object, None, "a table of topics: topic, keywords"),
-        Parameter("time_unit", str, None, "the unit of bare times", choices=tuple(SECONDS)),
         Parameter("example", bool, False, "use generated posts and their true model"),
         *FORECAST,
+        *READING,
     ),
     prepare=_prepare,
     uses_graph=False,

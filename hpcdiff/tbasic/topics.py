@@ -54,6 +54,10 @@ class Topics:
     def starts(self, corpus: Corpus) -> np.ndarray:
         return corpus.time[self.post[self.offset[:-1]]]
 
+    def elapsed(self, corpus: Corpus) -> np.ndarray:
+        """The time from its topic's start to each post."""
+        return corpus.time[self.post] - self.starts(corpus).repeat(np.diff(self.offset))
+
     def topic_of_posts(self) -> np.ndarray:
         return np.arange(len(self), dtype=np.int32).repeat(np.diff(self.offset))
 
@@ -95,7 +99,7 @@ def define_topics(corpus: Corpus, topics: Any = None) -> list[Definition]:
         require(
             labels, "the posts' topic column is empty; define topics with --keywords or --topics"
         )
-        return [Definition(label, re.split(r"[\s,;_-]+", label), True) for label in labels]
+        return [Definition(label, re.findall(r"[^\s,;_-]{1,64}", label), True) for label in labels]
     require(corpus.text is not None, "keywords need a text column; name it with --text-column")
     if isinstance(topics, list | tuple):
         defined = [Definition(" ".join(words), words) for words in map(split_keywords, topics)]
@@ -126,7 +130,7 @@ def split_keywords(keywords: str | Iterable[str]) -> list[str]:
 
 
 def _read_definitions(corpus: Corpus, source: Any) -> list[Definition]:
-    table = read_table(source, _TOPIC_FIELDS)
+    table = read_table(source, _TOPIC_FIELDS, date_format=corpus.date_format)
     keywords = [split_keywords(cell) for cell in table["keywords"].to_pylist()]
     names = table["topic"].to_pylist() if "topic" in table else [""] * len(table)
     starts, ends = (
@@ -219,17 +223,18 @@ def _matching(
 class Adoptions:
     """Each user's first post on each topic, in order of topic and time."""
 
-    offset: np.ndarray
     topic: np.ndarray
     user: np.ndarray
     time: np.ndarray
     parent: np.ndarray  # the latest earlier adoption by a followee, or -1
-    silent: np.ndarray  # followers who never adopt
+    ignored: int  # pairs of an adopter and a follower who never adopts
 
 
 def find_adoptions(corpus: Corpus, topics: Topics) -> Adoptions:
     first = first_posts(topics.offset, corpus.user[topics.post], len(corpus.ids))
     topic, posts = topics.topic_of_posts()[first], topics.post[first]
     offset, user, time = offsets_of(topic, len(topics)), corpus.user[posts], corpus.time[posts]
-    parent, silent = find_parents(corpus.graph.offset, corpus.graph.target, offset, user, time)
-    return Adoptions(offset, topic, user, time, parent, silent)
+    followees = corpus.graph.reversed()
+    parent, between = find_parents(followees.offset, followees.target, offset, user, time)
+    ignored = int(corpus.graph.out_degree()[user].sum()) - between
+    return Adoptions(topic, user, time, parent, ignored)

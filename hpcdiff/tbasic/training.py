@@ -2,25 +2,31 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hpcdiff.durations import parse_duration
+from hpcdiff.rng import stream_key
 from hpcdiff.tbasic import scores
 from hpcdiff.tbasic.attributes import SOCIAL, History
 from hpcdiff.tbasic.corpus import Corpus
+from hpcdiff.tbasic.diffusion import TopicSpread
 from hpcdiff.tbasic.forecast import observed_case
 from hpcdiff.tbasic.instances import Instances, sample_instances
 from hpcdiff.tbasic.model import ATTRIBUTES, Fitted, fit_delay_scale, nearest_delay_law
 from hpcdiff.tbasic.regression import assign_folds, cross_validate, posterior
 from hpcdiff.tbasic.settings import seconds
+from hpcdiff.tbasic.threads import side_by_side
 from hpcdiff.tbasic.topics import Topics, find_adoptions
 
 # The adjustment needs forecasts, each of which visits the whole corpus.
 _ADJUSTMENT_VISITS = 10**8
-_ADJUSTMENT_TOPICS = 5, 200
+_ADJUSTMENT_TOPICS = 4, 200
 _ADJUSTMENT_RUNS = 32
+_ADJUSTMENT_ADOPTIONS = 10**6
 
 
 def fit_topics(
@@ -31,14 +37,12 @@ def fit_topics(
     visible: np.ndarray | None = None,
 ) -> Fitted:
     """`settings` are those of settings.FIT. Only the posts marked `visible` count as history."""
-    adoptions = find_adoptions(corpus, topics)
-    instances = sample_instances(corpus.graph, adoptions, settings["max_instances"], seed)
-    history, starts = (
-        History(corpus, topics, seconds(settings["history"]), visible),
-        topics.starts(corpus),
-    )
+    most = settings["max_instances"]
+    instances = sample_instances(corpus.graph, find_adoptions(corpus, topics), most, seed)
+    pa.default_memory_pool().release_unused()  # Arrow would keep what reading the text took.
+    history = History(corpus, topics, seconds(settings["history"]), visible)
     attributes = history.attributes(
-        instances.sender, instances.receiver, instances.topic, instances.time, starts
+        instances.sender, instances.receiver, instances.topic, instances.time, topics.starts(corpus)
     )
     design = np.column_stack([np.ones(len(attributes)), attributes])
     weights, covariance = posterior(design, instances.diffused)
@@ -52,12 +56,11 @@ def fit_topics(
     if settings["delays"] == "auto":
         decided["delays"] = nearest_delay_law(instances.delay, activity, scale)
     if settings["horizon"] is None:
-        elapsed = corpus.time[topics.post] - starts[topics.topic_of_posts()]
-        decided["horizon"] = _horizon(elapsed, settings["bin"])
+        decided["horizon"] = _horizon(topics.elapsed(corpus), settings["bin"])
     training = {
         **corpus.report(),
         "topics": len(topics),
-        "adoptions": len(adoptions.user),
+        "adoptions": instances.adoptions,
         "diffusions": instances.positives,
         "non_diffusions": instances.negatives,
         "instances": len(design),
@@ -91,10 +94,21 @@ def _adjustment(corpus: Corpus, history: History, fitted: Fitted) -> float:
     affordable = _ADJUSTMENT_VISITS // (corpus.graph.arcs + len(corpus.user))
     in_time = np.argsort(history.topics.starts(corpus), kind="stable")
     count = min(len(in_time), int(np.clip(affordable, *_ADJUSTMENT_TOPICS)))
-    pairs = []
-    for topic in in_time[(2 * np.arange(count) + 1) * len(in_time) // (2 * count)].tolist():
-        forecast = observed_case(corpus, history, topic, fitted).forecast(
-            _ADJUSTMENT_RUNS, fitted.seed
-        )
-        pairs.append((forecast.adopters[: len(forecast.real)], forecast.real))
-    return scores.adjustment(pairs)
+
+    def beside_real(topic: int) -> tuple[np.ndarray, np.ndarray]:
+        case = observed_case(corpus, history, topic, fitted)
+        mean = _mean_new(case.runner, fitted.seed, _ADJUSTMENT_ADOPTIONS / count)
+        return mean[: len(case.real)], case.real
+
+    chosen = in_time[(2 * np.arange(count) + 1) * len(in_time) // (2 * count)].tolist()
+    return scores.adjustment(side_by_side(partial(beside_real, topic) for topic in chosen))
+
+
+def _mean_new(runner: TopicSpread, seed: int, most_adoptions: float) -> np.ndarray:
+    """Large cascades get fewer runs: they cost more, and vary less."""
+    key, runs, total = stream_key(seed, "adjustment"), 0, np.zeros(runner.bins.count)
+    while runs < _ADJUSTMENT_RUNS and total.sum() + runs * len(runner.outset.user) < most_adoptions:
+        batch = runner(key, runs, min(max(1, runs), _ADJUSTMENT_RUNS - runs), ["new"])
+        total += batch.tables["new"]["adopters"].reshape(len(batch), -1).sum(axis=0)
+        runs += len(batch)
+    return total / runs
