@@ -30,7 +30,7 @@ from hpcdiff.io.cascades import create_cascades
 INPUTS: dict[str, Callable[[], CascadeData]] = {
     "easy": lambda: generate_sbm("easy")[0],
     "skewed": lambda: skewed_cascades(10_000_000),
-    "local": lambda: generate_sbm(blocks=10_000, cascades=100_000)[0],
+    "local": lambda: generate_sbm(blocks=10_000, cascades=300_000, p_out=5e-8)[0],
 }
 ALS_SETTINGS = [(0.01, 1), (1, 10), (30, 10), (100, 40)]  # regularisation, confidence
 

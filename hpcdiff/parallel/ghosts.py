@@ -13,7 +13,7 @@ _MESSAGES_PER_PEER = 32
 _SMALLEST_MESSAGE_BYTES = 64 * 2**10
 _LARGEST_MESSAGE_BYTES = 2 * 2**20
 _POLLS = 16  # Over TCP, one poll moves only about 64 KiB.
-_DENSE_SHARE = 0.85
+_DENSE_SHARE = 0.7  # Packing a row costs about as much as moving it between ranks on a host.
 
 
 def aligned_zeros(rows: int, width: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hpcdiff.parallel.world import World
 
-_BLOCK_BYTES = 4 * 2**20
+_BLOCK_BYTES = 2**20
 
 
 def concatenate(world: World, own: np.ndarray, counts: np.ndarray) -> np.ndarray:
