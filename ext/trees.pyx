@@ -9,11 +9,11 @@ cdef enum:
 def add_trees(
     const float[:, ::1] features,
     const int32_t[::1] root,
-    const int32_t[::1] depth,
     const int32_t[::1] feature,
     const double[::1] threshold,
     const int32_t[:, ::1] child,
     const double[::1] value,
+    int32_t depth,
     double[::1] total,
 ):
     """Add every tree's value to each row's `total`. A leaf is its own child, on both sides.
@@ -30,7 +30,7 @@ def add_trees(
             for tree in range(root.shape[0]):
                 for row in range(count):
                     at[row] = root[tree]
-                for _ in range(depth[tree]):
+                for _ in range(depth):
                     for row in range(count):
                         node = at[row]
                         at[row] = child[

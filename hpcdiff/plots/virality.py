@@ -32,7 +32,8 @@ def draw_f1(result: Mapping[str, Any], path: PathLike) -> None:
                 )
                 panel.plot(level, f1, "o-", color=colour, label=name, markersize=4)
                 panel.fill_between(level, low, high, color=colour, alpha=0.1, linewidth=0)
-            panel.set(xlabel="viral above this percentile of size", ylabel="F1", ylim=(0, 1.02))
+            panel.set(xlabel="viral above this percentile of size", ylabel="F1")
+            panel.set_ylim(bottom=0)
             panel.set_title(f"first {window}, size at {result['horizon']}")
         np.atleast_1d(axes)[0].legend()
 
@@ -72,4 +73,5 @@ def _divergence_panel(
         medians = [[np.median(values[group]) for group in groups] for values in (divergence, size)]
         ends = " to ".join(map(str, dict.fromkeys([count[rows].min(), count[rows].max()])))
         panel.plot(*medians, "o-", color=colour, markersize=4, label=ends)
-    panel.legend(title="median, by early count")
+    panel.set_ylim(top=3 * size.max())  # Room for the legend.
+    panel.legend(title="median, by early count", loc="upper center", ncols=3)

@@ -1,10 +1,11 @@
 """From point estimates to a distribution of the final size, fitted on held-out cascades.
 
 With R the adopters still to come, log(1 + R) = location + scale * error. The location and the log
-of the scale are linear in the estimates; the error has the distribution that was observed.
+of the scale are linear in the estimates. The error has the distribution that was observed at
+like locations: cascades that look small surprise upwards, and those that look large downwards.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +16,8 @@ PERCENTILES = tuple(range(90, 100))
 _LOGITS = np.linspace(-8, 8, 65)
 _PRIOR_CASCADES = 20.0  # The pull of each fitted correction towards making none.
 _NEWTON_STEPS = 12
+_SHARES_ABOVE_ANCHORS = (0.8, 0.3, 0.08, 0.015, 0.003)
+_CASCADES_PER_ANCHOR = 80
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Distribution:
     blend: np.ndarray  # from the estimates of log growth to its expectation
     location: np.ndarray
     scale: np.ndarray
-    errors: np.ndarray  # quantiles at the levels sigmoid(_LOGITS)
+    anchors: np.ndarray  # locations, rising
+    errors: np.ndarray  # for each anchor, the quantiles at the levels sigmoid(_LOGITS)
     tail: np.ndarray  # slope and intercept, on the logit of becoming viral
 
     def size(self, estimates: np.ndarray, count: np.ndarray) -> np.ndarray:
@@ -35,7 +39,8 @@ class Distribution:
 
     def quantile(self, estimates: np.ndarray, count: np.ndarray, level: float) -> np.ndarray:
         location, scale = self._shape(estimates, count)
-        error = np.interp(np.log(level / (1 - level)), _LOGITS, self.errors)
+        at_anchors = [np.interp(np.log(level / (1 - level)), _LOGITS, row) for row in self.errors]
+        error = np.interp(location, self.anchors, at_anchors)
         return count + np.expm1((location + scale * error).clip(0, 40))
 
     def logits(self, estimates: np.ndarray, count: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -43,13 +48,19 @@ class Distribution:
         location, scale = self._shape(estimates, count)
         needed = np.floor(sizes) + 1 - count[:, None]
         error = (np.log(0.5 + needed.clip(1)) - location[:, None]) / scale[:, None]
-        inside = error.clip(self.errors[0], self.errors[-1])
-        logit = -np.interp(inside, self.errors, _LOGITS) - (error - inside)
+        logit = np.zeros(error.shape)
+        for share, errors in zip(_shares(location, self.anchors), self.errors, strict=True):
+            inside = error.clip(errors[0], errors[-1])
+            logit -= share[:, None] * (np.interp(inside, errors, _LOGITS) + error - inside)
         return np.where(needed > 0, self.tail[0] * logit + self.tail[1], np.inf)
 
 
 def sigmoid(logit: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -logit))
+
+
+def _shares(location: np.ndarray, anchors: np.ndarray) -> list[np.ndarray]:
+    return [np.interp(location, anchors, row) for row in np.eye(len(anchors))]
 
 
 def _terms(estimates: np.ndarray, count: np.ndarray) -> np.ndarray:
@@ -65,15 +76,18 @@ def fit_distribution(estimates: np.ndarray, count: np.ndarray, size: np.ndarray)
     level = _regress((growths @ even)[:, None], np.log(size / count), weights, np.ones(1))
     terms, rest = _terms(estimates, count), np.log1p(size - count)
     location = _regress(terms, rest, weights, np.append(even, 0))
-    error = rest - apply_linear(location, terms)
+    centre = apply_linear(location, terms)
+    error = rest - centre
     scale = _fit_scale(terms, np.abs(error) + 0.01, weights)
-    errors = _quantiles(error / np.exp(apply_linear(scale, terms)), weights)
-    plain = Distribution(
-        np.append(even * level[0], level[1]), location, scale, errors, np.array([1.0, 0.0])
-    )
+    error /= np.exp(apply_linear(scale, terms))
+    above = [share for share in _SHARES_ABOVE_ANCHORS if share * len(size) >= _CASCADES_PER_ANCHOR]
+    anchors = np.unique(np.quantile(centre, 1 - np.array(above or [0.5])))
+    errors = np.array([_quantiles(error, weights * share) for share in _shares(centre, anchors)])
+    blend = np.append(even * level[0], level[1])
+    plain = Distribution(blend, location, scale, anchors, errors, np.array([1.0, 0.0]))
     limits = np.percentile(size, PERCENTILES)
     tail = _fit_tail(plain.logits(estimates, count, limits), size[:, None] > limits, weights)
-    return Distribution(plain.blend, location, scale, errors, tail)
+    return replace(plain, tail=tail)
 
 
 def _regress(
@@ -100,9 +114,10 @@ def _fit_scale(terms: np.ndarray, deviation: np.ndarray, weights: np.ndarray) ->
 
 def _quantiles(error: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The observed quantiles, with logistic tails where too few cascades lie beyond."""
+    error, weights = error[weights > 0], weights[weights > 0]
     order = np.argsort(error, kind="stable")
     level = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
-    reach = np.log(max(len(error) / 5, 4))
+    reach = np.log(max(weights.sum() / 5, 4))
     inside = _LOGITS.clip(-reach, reach)
     observed = np.interp(sigmoid(inside), level, error[order])
     logistic_slope = 1 / np.log(4)  # For a mean absolute error of 1.

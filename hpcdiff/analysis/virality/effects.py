@@ -4,17 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import lsqr
 
 from hpcdiff.analysis.virality.linear import unexplained
-from hpcdiff.analysis.virality.timing import shares
+from hpcdiff.analysis.virality.timing import recency, shares
 from hpcdiff.analysis.virality.windows import Events
 
 _PRIOR_EVENTS = 3.0  # An average is shrunk as if the node had this many more ordinary events.
 _SNAPSHOTS = (0.5, 1, 2, 4, 8)  # In windows. Later ones show nodes that are seldom early.
 _RIDGE_DAMPING = 6.0
 _RIDGE_ITERATIONS = 15
-_MEMORY = 0.5  # In windows.
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Effects:
         count = early.sizes[early.cascade]
         starter = early.position == 0
         values = self.record[early.node]
-        growth = _design(early, window) @ self.weight.ravel("F")
+        growth = _design(early, window) @ self.weight.ravel()
         return np.column_stack(
             [
                 early.matrix(1 / count) @ self.record,
@@ -52,58 +50,78 @@ def fit_effects(past: Events, era: np.ndarray, window: float) -> Effects:
         early = past.first(snapshot * window)
         designs.append(_design(early, snapshot * window))
         targets.append(surprise(past, early, era, snapshot * window))
-    weight = lsqr(
-        sparse.vstack(designs, "csr"),
-        np.concatenate(targets),
-        _RIDGE_DAMPING,
-        iter_lim=_RIDGE_ITERATIONS,
-    )[0]
-    record = _record(past, targets[_SNAPSHOTS.index(1)], window)
-    return Effects(record, np.ascontiguousarray(weight.reshape(2, -1).T, np.float32))
+    weight = _sparse_ridge(designs, np.concatenate(targets))
+    del designs
+    return Effects(_record(past, targets[_SNAPSHOTS.index(1)], window), weight.reshape(-1, 2))
 
 
-def _recency(early: Events, window: float) -> np.ndarray:
-    return np.exp((shares(early, window) - 1) / _MEMORY)
+def _sparse_ridge(blocks: list[sparse.csr_array], target: np.ndarray) -> np.ndarray:
+    """The blocks are rows of one matrix, which would double their memory if it were built."""
+    from scipy.sparse.linalg import LinearOperator, lsqr
+
+    def forward(weight: np.ndarray) -> np.ndarray:
+        return np.concatenate([block @ weight.astype(np.float32) for block in blocks])
+
+    def backward(error: np.ndarray) -> np.ndarray:
+        parts = error.astype(np.float32).reshape(len(blocks), -1)
+        return np.sum([block.T @ part for block, part in zip(blocks, parts, strict=True)], axis=0)
+
+    matrix = LinearOperator((len(target), blocks[0].shape[1]), forward, backward, dtype=np.float32)
+    return lsqr(matrix, target, _RIDGE_DAMPING, iter_lim=_RIDGE_ITERATIONS)[0].astype(np.float32)
 
 
 def _design(early: Events, window: float) -> sparse.csr_array:
-    parts = np.ones(len(early.node)), _recency(early, window)
-    scaled = [early.matrix(part / np.sqrt(early.total(part))[early.cascade]) for part in parts]
-    return sparse.hstack(scaled, "csr")
+    """Two columns a node: that it is an adopter, and how recent a one."""
+    fresh = recency(early, window)
+    values = np.empty((len(fresh), 2), np.float32)
+    values[:, 0] = np.repeat(early.sizes**-0.5, early.sizes)
+    values[:, 1] = fresh * np.repeat(early.total(fresh) ** -0.5, early.sizes)
+    index = np.int32 if max(len(fresh), len(early.node_ids)) < 2**30 else np.int64
+    columns = np.repeat(2 * early.node.astype(index), 2)
+    columns[1::2] += 1
+    shape = len(early), 2 * len(early.node_ids)
+    return sparse.csr_array((values.ravel(), columns, 2 * early.offset.astype(index)), shape)
 
 
 def surprise(past: Events, early: Events, era: np.ndarray, window: float) -> np.ndarray:
     """Log growth after `early`, beyond what its timing and its era lead one to expect."""
-    recency, count = _recency(early, window), np.log(early.sizes)
-    heat = [np.log(0.01 + early.total(part)) for part in (recency, recency**3)]
+    fresh, count = recency(early, window), np.log(early.sizes)
+    heat = [np.log(0.01 + early.total(part)) for part in (fresh, fresh * fresh * fresh)]
     trend = [era, np.minimum(era, 0.3), era * (count == 0), era * count]
     known = np.column_stack([count, count**2, count == 0, *heat, *trend])
     return unexplained(known, np.log(past.sizes) - count)
 
 
 def _record(past: Events, surprises: np.ndarray, window: float) -> np.ndarray:
-    nodes, share = len(past.node_ids), shares(past, window)
-    early, every = (share <= 1).astype(float), np.ones(len(share))
-    surprise, size = surprises[past.cascade], past.sizes[past.cascade]
-    rank = past.position + 1
-    averages = [
-        (surprise, early),
-        (surprise, 3 * early / past.total(early)[past.cascade]),
-        (surprise, 1.0 * (rank == 1)),
-        (surprise, every),
-        (surprise, 1 / rank),
-        (np.abs(surprise), early),
-        (np.log(size), every),
-        (np.log(size - past.position), every),
-        (np.log(share + 0.1), every),
-        (np.log(rank), every),
+    nodes, node = len(past.node_ids), past.node.astype(np.intp)
+    share = shares(past, window).astype(np.float32)
+    early, every = (share <= 1).astype(np.float32), np.ones(len(share), np.float32)
+    surprise, size, early_count = (
+        np.repeat(values.astype(np.float32), past.sizes)
+        for values in (surprises, past.sizes, past.total(early))
+    )
+    rank = past.position.astype(np.float32) + 1
+
+    def average(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        total, evidence = (np.bincount(node, part, nodes) for part in (values * weights, weights))
+        return (total - evidence * total.sum() / evidence.sum()) / (evidence + _PRIOR_EVENTS)
+
+    def activity(weights: np.ndarray) -> np.ndarray:
+        """Per 10,000 cascades, so that a fold reads like the whole."""
+        return np.log1p(np.bincount(node, weights, nodes) * 1e4 / len(past))
+
+    columns = [
+        average(surprise, early),
+        average(surprise, 3 * early / early_count),
+        average(surprise, rank == 1),
+        average(surprise, every),
+        average(surprise, 1 / rank),
+        average(np.abs(surprise), early),
+        average(np.log(size), every),
+        average(np.log(size + 1 - rank), every),
+        average(np.log(share + 0.1), every),
+        average(np.log(rank), every),
+        activity(early),
+        activity(every),
     ]
-    record = np.empty((nodes, len(averages) + 2), np.float32)
-    for column, (values, weights) in enumerate(averages):
-        excess = weights * (values - np.average(values, weights=weights))
-        evidence = np.bincount(past.node, weights, nodes) + _PRIOR_EVENTS
-        record[:, column] = np.bincount(past.node, excess, nodes) / evidence
-    # Events per 10,000 cascades, so that a fold reads like the whole.
-    for column, weights in (-2, early), (-1, every):
-        record[:, column] = np.log1p(np.bincount(past.node, weights, nodes) * 1e4 / len(past))
-    return record
+    return np.stack(columns, axis=1, dtype=np.float32)

@@ -115,11 +115,12 @@ class _Study:
         nameless = nameless_features(early, window, self.time_unit)
         features = np.hstack([nameless, nodes.features(early, window)])
         limits = np.percentile(fit.size, self.percentiles)
-        published = _grown(count, nodes.vectors.published_growth(early))
+        published = _grown(count, nodes.vectors.published_growth(early), fit)
+        held_out_published = _grown(fit.count, fit.published_growth, fit)
         # Each predictor's sizes, then its rankings of the training and of the test cascades.
         rivals = {
             "count": (count, fit.count[:, None], count[:, None]),
-            "IV": (published, _grown(fit.count, fit.published_growth)[:, None], published[:, None]),
+            "IV": (published, held_out_published[:, None], published[:, None]),
         }
         for predictor in "BL", "default":
             model, held_out = fit.size_model(with_nodes=predictor == "default")
@@ -146,8 +147,9 @@ class _Study:
         return _Outcome(scores, columns, viral, sigmoid(rivals["default"][2]))
 
 
-def _grown(count: np.ndarray, growth: np.ndarray) -> np.ndarray:
-    return count * np.exp(growth.clip(0, 40))
+def _grown(count: np.ndarray, growth: np.ndarray, fit: Fit) -> np.ndarray:
+    """A linear model of a long sum runs away, so it is held to the growth that is usual."""
+    return count * np.exp(growth.clip(*np.percentile(np.log(fit.size / fit.count), [5, 95])))
 
 
 def _scores(

@@ -1,6 +1,6 @@
 """Fitting on the past, with every training cascade's node features made without it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,10 @@ from hpcdiff.analysis.virality.predictor import Forecast, NodeHistory, SizeModel
 from hpcdiff.analysis.virality.settings import MIN_LABELLED, Moment, Settings, label, watch_end
 from hpcdiff.analysis.virality.vectors import fit_vectors
 from hpcdiff.analysis.virality.windows import Events
+from hpcdiff.durations import Duration, in_time_unit
 from hpcdiff.embedding.estimator import CascadeEmbedding, PairwiseEmbedding
 from hpcdiff.embedding.model import Model
 from hpcdiff.embedding.settings import MODELS
-from hpcdiff.durations import Duration, in_time_unit
 from hpcdiff.errors import require
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.world import World
@@ -120,9 +120,12 @@ def _history(past: Events, place: np.ndarray, window: float, model: Model) -> No
 
 
 def _embed(events: Events, settings: Settings, crew: Crew) -> Model:
+    if not events.delay.any():  # The pairwise model has nothing to learn from, and would refuse.
+        settings = replace(settings, model="cascade")
     if MODELS[settings.model].spreads_over_ranks:
         return crew.together(_train, settings, private=events.as_data())
-    return _train(World(), events.as_data(), settings)
+    # On several threads it would differ from run to run.
+    return _train(World(), events.as_data(), replace(settings, threads=1))
 
 
 def _train(world: World, data: Any, settings: Settings) -> Model:

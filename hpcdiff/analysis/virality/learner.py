@@ -12,7 +12,7 @@ import numpy as np
 from hpcdiff.analysis.virality.crew import Crew
 from hpcdiff.analysis.virality.linear import apply_linear, fit_ridge
 from hpcdiff.analysis.virality.timing import SMOOTH_COLUMNS
-from hpcdiff.analysis.virality.trees import MAX_DEPTH, Trees, from_dumps
+from hpcdiff.analysis.virality.trees import MAX_DEPTH, Trees, from_lightgbm, summed
 from hpcdiff.rng import stream_key
 
 _FOLDS = 4
@@ -21,6 +21,7 @@ _ROUNDS = 120
 _ROUNDS_PER_CHECK = 10
 _SHIFT_PERCENTILE = 90
 _ROWS_PER_TREE = 30_000
+_DOUBTS = 2  # Standard errors.
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class _Member:
     """The folds' models for one shift and one set of columns."""
 
     start: np.ndarray
-    trees: list[dict[str, Any]]
+    trees: Trees
     held_out: np.ndarray
 
 
@@ -77,13 +78,13 @@ class Learner:
         self._full, self._timing = members[: len(self._shifts)], members[len(self._shifts) :]
 
     def _member(self, folds: list[Any], target: np.ndarray) -> _Member:
-        starts, dumps, curves = zip(*folds, strict=True)
+        starts, trees, curves = zip(*folds, strict=True)
         held_out = np.empty((len(curves[0]), len(target)))
         for fold, curve in enumerate(curves):
             held_out[:, self._fold == fold] = curve
         best = int(np.argmin((held_out - target) ** 2 @ recency_weights(len(target))))
-        trees = [tree for dump in dumps for tree in dump[: best * _ROUNDS_PER_CHECK]]
-        return _Member(np.mean(starts, axis=0), trees, held_out[best])
+        kept = summed([part.first(best * _ROUNDS_PER_CHECK) for part in trees])
+        return _Member(np.mean(starts, axis=0), kept.times(1 / _FOLDS), held_out[best])
 
     def heads(self, with_nodes: bool) -> tuple[list[Head], np.ndarray]:
         """The heads, and their sizes for the training rows when held out, one column each."""
@@ -93,8 +94,8 @@ class Learner:
         ):
             change = full.held_out - timing.held_out
             trust = _trust(change, target - timing.held_out) if with_nodes else 0.0
-            parts = [((1 - trust) / _FOLDS, timing.trees), (trust / _FOLDS, full.trees)]
-            heads.append(Head(shift, timing.start, from_dumps(parts)))
+            parts = [timing.trees.times(1 - trust), full.trees.times(trust)]
+            heads.append(Head(shift, timing.start, summed(parts)))
             sizes.append(_size(timing.held_out + trust * change, self._count, shift))
         return heads, np.column_stack(sizes)
 
@@ -105,22 +106,22 @@ def recency_weights(rows: int) -> np.ndarray:
 
 
 def _trust(change: np.ndarray, error: np.ndarray) -> float:
-    """The share of the nodes' correction that held up, less one standard error."""
+    """The share of the nodes' correction that held up, less a margin for chance."""
     weighted = recency_weights(len(change)) * change
     scale = weighted @ change
     if not scale:
         return 0.0
     share = weighted @ error / scale
     doubt = np.linalg.norm(weighted * (error - share * change)) / scale
-    return float(np.clip(share - doubt, 0, 1))
+    return float(np.clip(share - _DOUBTS * doubt, 0, 1))
 
 
-def _grow(shared: Any, task: tuple[int, int, int, int]) -> tuple[np.ndarray, list, np.ndarray]:
+def _grow(shared: Any, task: tuple[int, int, int, int]) -> tuple[np.ndarray, Trees, np.ndarray]:
     """One fold's linear start and trees, and its held-out values as the trees are added."""
     import lightgbm
 
     (features, targets, folds), (columns, head, fold, seed) = shared, task
-    seen, held_out = features[folds != fold, :columns], features[folds == fold, :columns]
+    seen, held_out = features[folds != fold, :columns], features[folds == fold]
     target = targets[head][folds != fold]
     start = fit_ridge(seen[:, :SMOOTH_COLUMNS], target, 1.0)
     settings = {
@@ -134,6 +135,7 @@ def _grow(shared: Any, task: tuple[int, int, int, int]) -> tuple[np.ndarray, lis
         "bagging_freq": 1,
         "extra_trees": True,
         "max_bin": 31,
+        "bin_construct_sample_cnt": 2000,
         "use_missing": False,
         "feature_pre_filter": False,
         "force_col_wise": True,
@@ -143,10 +145,11 @@ def _grow(shared: Any, task: tuple[int, int, int, int]) -> tuple[np.ndarray, lis
         "verbose": -1,
     }
     rest = target - apply_linear(start, seen[:, :SMOOTH_COLUMNS])
-    booster = lightgbm.train(settings, lightgbm.Dataset(seen, rest), _ROUNDS)
-    trees = booster.dump_model()["tree_info"]
+    weights = (0.3 + 0.7 * recency_weights(len(folds)))[folds != fold]
+    booster = lightgbm.train(settings, lightgbm.Dataset(seen, rest, weight=weights), _ROUNDS)
+    trees = from_lightgbm(booster.model_to_string())
     steps = [
-        from_dumps([(1, trees[first : first + _ROUNDS_PER_CHECK])])(held_out)
+        trees(held_out, slice(first, first + _ROUNDS_PER_CHECK))
         for first in range(0, _ROUNDS, _ROUNDS_PER_CHECK)
     ]
     return start, trees, np.cumsum([apply_linear(start, held_out[:, :SMOOTH_COLUMNS]), *steps], 0)

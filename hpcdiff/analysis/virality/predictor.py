@@ -19,7 +19,7 @@ class NodeHistory:
     vectors: Vectors
 
     def features(self, early: Events, window: float) -> np.ndarray:
-        parts = self.effects.features(early, window), self.vectors.features(early)
+        parts = self.effects.features(early, window), self.vectors.features(early, window)
         return np.hstack(parts, dtype=np.float32)
 
     def aligned(self, own_ids: np.ndarray, ids: np.ndarray) -> "NodeHistory":

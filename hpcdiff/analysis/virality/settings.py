@@ -29,8 +29,8 @@ class Settings(Checked):
         " or ".join(MODELS),
         lambda x: x in MODELS,
     )
-    dim: int = dimension(32)
-    epochs: int = _count(20, "epochs of each embedding")
+    dim: int = dimension(64)
+    epochs: int = _count(30, "epochs of each embedding")
     threads: int = _count(1, "threads per rank")
     seed: int = 0
     progress: bool = False
@@ -77,7 +77,9 @@ def _as_time(moment: Any, time_unit: str | None) -> float:
         seconds = from_digits(np.array([float(text)]))
     else:
         try:
-            return float(text)
+            if not math.isnan(number := float(text)):
+                return number
+            seconds = None
         except ValueError:
             seconds = from_iso(pa.array([text]))
     require(

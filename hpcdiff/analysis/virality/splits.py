@@ -1,6 +1,7 @@
 """Training and test periods."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -28,12 +29,12 @@ def split_cascades(
     splits = []
     if how == "random":
         order = generator(seed, "split").permutation(labelled)
-        for first, end in zip(edges, edges[1:], strict=False):
+        for first, end in pairwise(edges):
             splits.append(Split(events.take(order[:first]), first, events.take(order[first:end])))
     else:
         # Cascades that start together stay on one side.
         edges[:-1] = np.searchsorted(events.start, events.start[edges[:-1]]).tolist()
-        for first, end in zip(edges, edges[1:], strict=False):
+        for first, end in pairwise(edges):
             past = events.before(cut := events.start[first])
             over = past.start + horizon + 2 * rounding(past.start, horizon) < cut
             splits.append(Split(past, int(over.sum()), events.take(np.arange(first, end))))

@@ -14,6 +14,11 @@ def shares(early: Events, window: float) -> np.ndarray:
     return np.round(early.delay / window, 6)
 
 
+def recency(early: Events, window: float) -> np.ndarray:
+    """A weight for each event: 1 at the window's end, and fading before it."""
+    return np.exp(2 * (shares(early, window) - 1))
+
+
 def timing_features(early: Events, window: float) -> np.ndarray:
     share, count = shares(early, window), early.sizes
     first, last = early.offset[:-1], early.offset[1:] - 1

@@ -1,8 +1,8 @@
 """Boosted trees as plain arrays. LightGBM grows them; reading them needs no library."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,19 +13,31 @@ MAX_DEPTH = 6
 
 @dataclass(frozen=True)
 class Trees:
-    """A row goes to child[node, 1] if its feature exceeds the threshold. Leaves lead nowhere."""
+    """A row goes to child[node, 1] if its feature exceeds the threshold, else to child[node, 0].
+
+    A leaf is its own child. Each tree's nodes lie together, its root first.
+    """
 
     root: np.ndarray
-    depth: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
     child: np.ndarray
     value: np.ndarray
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        total = np.zeros(len(features))
-        add_trees(np.ascontiguousarray(features, np.float32), *vars(self).values(), total)
+    def __call__(self, features: np.ndarray, some: slice = slice(None)) -> np.ndarray:
+        """Each row's sum over the trees, or over `some` of them."""
+        total, rows = np.zeros(len(features)), np.ascontiguousarray(features, np.float32)
+        nodes = self.feature, self.threshold, self.child, self.value
+        add_trees(rows, self.root[some], *nodes, MAX_DEPTH, total)
         return total
+
+    def first(self, count: int) -> "Trees":
+        end = self.root[count] if count < len(self.root) else None
+        nodes = self.feature, self.threshold, self.child, self.value
+        return Trees(self.root[:count], *(column[:end] for column in nodes))
+
+    def times(self, factor: float) -> "Trees":
+        return replace(self, value=self.value * factor) if factor else self.first(0)
 
     def fit_for(self, columns: int) -> bool:
         """Whether every index is in range, which the kernel takes on trust."""
@@ -34,29 +46,36 @@ class Trees:
         return (
             self.child.shape == (nodes, 2)
             and len(self.feature) == len(self.threshold) == nodes
-            and len(self.root) == len(self.depth)
-            and self.depth.max(initial=0) <= MAX_DEPTH
             and all(((index >= 0) & (index < limit)).all() for index, limit in limits)
         )
 
 
-def from_dumps(weighted: Sequence[tuple[float, list[dict[str, Any]]]]) -> Trees:
-    """The weighted sum of lists of trees, each tree as in LightGBM's `dump_model`."""
-    nodes: list[Any] = []
-
-    def add(node: dict[str, Any], weight: float) -> tuple[int, int]:
-        index = len(nodes)
-        nodes.append((0, 0.0, index, index, weight * node.get("leaf_value", 0)))
-        if "leaf_value" in node:
-            return index, 0
-        (left, deep), (right, other) = (add(node[f"{s}_child"], weight) for s in ("left", "right"))
-        nodes[index] = node["split_feature"], node["threshold"], left, right, 0.0
-        return index, 1 + max(deep, other)
-
-    roots = [
-        add(t["tree_structure"], weight) for weight, trees in weighted if weight for t in trees
+def summed(parts: Sequence[Trees]) -> Trees:
+    offsets = np.cumsum([0, *(len(part.value) for part in parts[:-1])], dtype=np.int32)
+    moved = [
+        replace(part, root=part.root + offset, child=part.child + offset)
+        for part, offset in zip(parts, offsets, strict=True)
     ]
-    root, depth = np.array(roots, np.int32).reshape(-1, 2).T.copy()
-    table = np.array(nodes, float).reshape(-1, 5)
-    feature, child = table[:, 0].astype(np.int32), table[:, 2:4].astype(np.int32, order="C")
-    return Trees(root, depth, feature, table[:, 1].copy(), child, table[:, 4].copy())
+    return Trees(*map(np.concatenate, zip(*(vars(part).values() for part in moved), strict=True)))
+
+
+def from_lightgbm(model_text: str) -> Trees:
+    """Its text model lists each tree's splits and leaves apart; the child ~k is leaf k."""
+
+    def column(name: str) -> np.ndarray:
+        return np.array(" ".join(re.findall(f"\n{name}=(.*)", model_text)).split(), float)
+
+    leaves = column("num_leaves").astype(np.int64)
+    sizes = 2 * leaves - 1
+    root, nodes = np.cumsum(sizes) - sizes, np.arange(sizes.sum())
+    own_root, own_splits = np.repeat(root, sizes), np.repeat(leaves - 1, sizes)
+    is_split = nodes - own_root < own_splits
+    feature, child = np.zeros(len(nodes), np.int32), np.column_stack([nodes, nodes])
+    threshold, value = np.zeros(len(nodes)), np.zeros(len(nodes))
+    feature[is_split], threshold[is_split] = column("split_feature"), column("threshold")
+    value[~is_split] = column("leaf_value")
+    for side, name in enumerate(["left_child", "right_child"]):
+        local = column(name).astype(np.int64)
+        local = np.where(local < 0, own_splits[is_split] + ~local, local)
+        child[is_split, side] = own_root[is_split] + local
+    return Trees(root.astype(np.int32), feature, threshold, child.astype(np.int32), value)

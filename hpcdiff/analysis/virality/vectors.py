@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hpcdiff._ext.novelty import closest_earlier
 from hpcdiff.analysis.virality.linear import apply_linear, fit_ridge
+from hpcdiff.analysis.virality.timing import recency
 from hpcdiff.analysis.virality.windows import Events
 from hpcdiff.embedding.model import Model
 
 _PENALTY = 10.0
+_NOVELTY_REACH = 24  # Adopters to look back, which keeps the cost linear.
 _PRIOR_PRECISION = 1.0  # Of an inferred cascade vector.
 
 
@@ -22,7 +25,7 @@ class Vectors:
     mean_weights: np.ndarray  # from the adopters' mean vector to unexpected log growth
     sum_weights: np.ndarray  # from their sum to log growth, as published
 
-    def features(self, early: Events) -> np.ndarray:
+    def features(self, early: Events, window: float) -> np.ndarray:
         """Numbers that do not depend on the axes, so that separate trainings compare."""
         count = early.sizes[:, None]
         mean = _sum(early, self.vector) / count
@@ -31,8 +34,12 @@ class Vectors:
         # n_u exp(A_u . M); its pull on all nodes is then the cumulant series of A . M.
         inferred = count * (mean - self.centre) / (count * self.variance + _PRIOR_PRECISION)
         spread = (inferred**2 * self.variance).sum(axis=1)
+        new = novelty(early, self.vector)
         return np.column_stack(
             [
+                np.log(early.total(new)),
+                np.log(early.total(new * recency(early, window))),
+                early.total(new) / early.sizes,
                 np.nan_to_num(divergence(early, self.vector)),
                 early.total(length) / early.sizes,
                 (mean**2).sum(axis=1),
@@ -54,6 +61,15 @@ def divergence(early: Events, vector: np.ndarray) -> np.ndarray:
     pairs = known * (known - 1)
     cosine = ((total.astype(float) ** 2).sum(axis=1) - known) / np.maximum(pairs, 1)
     return np.where(pairs > 0, 1 - cosine, np.nan)
+
+
+def novelty(early: Events, vector: np.ndarray) -> np.ndarray:
+    """Near 0 for an adopter that mirrors an earlier one, as syndicated sites do; else up to 1."""
+    length = np.sqrt(np.einsum("ij,ij->i", vector, vector))[:, None]
+    direction = np.divide(vector, length, np.zeros_like(vector), where=length > 0)
+    cosine = np.empty(len(early.node), np.float32)
+    closest_earlier(early.offset, early.node, direction, _NOVELTY_REACH, cosine)
+    return 1 - cosine.clip(max=1) ** 2
 
 
 def fit_vectors(model: Model, early: Events, growth: np.ndarray, surprise: np.ndarray) -> Vectors:

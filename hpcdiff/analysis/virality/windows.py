@@ -40,13 +40,13 @@ class Events:
     def start(self) -> np.ndarray:
         return self.time[self.offset[:-1]]
 
-    @cached_property
+    @property
     def cascade(self) -> np.ndarray:
         return np.repeat(np.arange(len(self)), self.sizes)
 
     @cached_property
     def delay(self) -> np.ndarray:
-        return self.time - self.start[self.cascade]
+        return self.time - np.repeat(self.start, self.sizes)
 
     @cached_property
     def position(self) -> np.ndarray:
@@ -58,16 +58,15 @@ class Events:
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Each cascade's sum of a value per event."""
-        return np.bincount(self.cascade, values, len(self))
+        return np.add.reduceat(values, self.offset[:-1], dtype=np.float64)
 
     def matrix(self, weights: np.ndarray) -> sparse.csr_array:
         """A value per event, as a table of cascades by nodes."""
         shape = len(self), len(self.node_ids)
         return sparse.csr_array((weights, self.node, self.offset), shape)
 
-    def take(self, rows: np.ndarray, sizes: np.ndarray | None = None) -> "Events":
-        """These cascades; with `sizes`, only so many first events of each."""
-        sizes = self.sizes[rows] if sizes is None else sizes
+    def take(self, rows: np.ndarray) -> "Events":
+        sizes = self.sizes[rows]
         offset = np.concatenate([[0], np.cumsum(sizes)])
         picked = np.repeat(self.offset[rows] - offset[:-1], sizes) + np.arange(offset[-1])
         return Events(
@@ -75,20 +74,31 @@ class Events:
         )
 
     def _keep(self, kept: np.ndarray) -> "Events":
+        if kept.all():
+            return self
         sizes = self.total(kept).astype(np.int64)
         rows = np.flatnonzero(sizes)
-        return self.take(rows, sizes[rows])
+        offset = np.concatenate([[0], np.cumsum(sizes[rows])])
+        return Events(
+            self.cascade_ids[rows], self.node_ids, offset, self.node[kept], self.time[kept]
+        )
 
     def first(self, duration: float) -> "Events":
         """Each cascade up to that age, inclusive."""
-        return self._keep(self.delay <= duration + rounding(self.time, duration))
+        return self._keep(
+            self.delay <= np.repeat(duration + rounding(self.start, duration), self.sizes)
+        )
 
     def before(self, moment: float) -> "Events":
         return self._keep(self.time < moment)
 
     def without_idle_nodes(self) -> "Events":
-        seen = np.bincount(self.node, minlength=len(self.node_ids)) > 0
-        row = (np.cumsum(seen) - 1).astype(np.int32)
+        """Nodes in order of first appearance: the file's order depends on later events too."""
+        index, first = np.arange(len(self.node)), np.full(len(self.node_ids), len(self.node))
+        np.minimum.at(first, self.node, index)
+        seen = self.node[first[self.node] == index]
+        row = np.zeros(len(self.node_ids), np.int32)
+        row[seen] = np.arange(len(seen))
         return replace(self, node_ids=self.node_ids[seen], node=row[self.node])
 
     def watched_for(self, duration: float, until: float) -> np.ndarray:
