@@ -52,6 +52,16 @@ cdef struct network_t:
     double gap_scale  # positive if successes are so rare that it pays to jump between them
 
 
+def split_chances(const cython.floating[:, ::1] chance, uint8_t[:, ::1] coarse, float[:, ::1] fine):
+    cdef int64_t slot, arc
+    cdef int32_t whole
+    with nogil:
+        for slot in range(chance.shape[0]):
+            for arc in range(chance.shape[1]):
+                whole = min(<int32_t>(chance[slot, arc] * 256), 255)
+                coarse[slot, arc], fine[slot, arc] = whole, chance[slot, arc] * 256 - whole
+
+
 cdef struct dice_t:
     rng_t rng
     int64_t gap  # failures before the next success; they carry over from node to node
@@ -148,13 +158,13 @@ cdef class Cascades:
         if self.timed:
             self.delay, self.earliest = delay, np.full(nodes, np.inf)
             self.offers = np.empty((most_arcs + 1) * sizeof(arrival_t), np.uint8)
-            self.size_buckets(np.mean(delay) if len(delay) else 0)
+            self.size_buckets(max(target.shape[0], nodes), np.mean(delay) if len(delay) else 0)
         else:
             self.reached = np.zeros(nodes, np.uint8)
 
-    cdef size_buckets(self, double mean_delay):
+    cdef size_buckets(self, arcs, double mean_delay):
         """A few arrivals to a bucket at the height of a cascade that reaches most nodes."""
-        self.queue.buckets = 1 << min(max(int(self.net.nodes).bit_length(), 6), 18)
+        self.queue.buckets = 1 << min(max(int(arcs).bit_length() - 2, 6), 18)
         self.first_in_bucket = np.full(self.queue.buckets, -1, np.int64)
         self.occupied = np.zeros(self.queue.buckets // 64, np.uint64)
         self.queue.first, self.queue.occupied = &self.first_in_bucket[0], &self.occupied[0]

@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 
 from hpcdiff.io.hdf5 import write_text
+from hpcdiff.simulation.batches import add_totals, joined_columns
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.intervals import mean_interval, share_interval
 from hpcdiff.simulation.model import Batch, Columns, Table, Total
@@ -58,21 +59,6 @@ class _GrowingTable:
             else:
                 self._store[path] = values
         self._waiting, self._waiting_bytes = [], 0
-
-
-def joined_columns(parts: Sequence[Columns]) -> Columns:
-    if len(parts) == 1:
-        return parts[0]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def add_totals(totals: Columns, more: Columns) -> None:
-    for name, array in more.items():
-        longer, shorter = totals.get(name, array[..., :0]), array
-        if longer.shape[-1] < shorter.shape[-1] or name not in totals:
-            longer, shorter = shorter.astype(np.int64), longer
-        longer[..., : shorter.shape[-1]] += shorter
-        totals[name] = longer
 
 
 def write_tables(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import check_writable
+from hpcdiff.io.atomic import check_figure_path, check_writable
 from hpcdiff.parallel.world import World
 from hpcdiff.simulation.engine import run_plan
 from hpcdiff.simulation.plan import Plan
@@ -69,5 +69,4 @@ def _check(plan: Plan, paths: list[str], files: Mapping[str, str], figure: str |
         for table, path in files.items():
             check_export(table, path)
     if figure:
-        drawable = Path(figure).suffix.lower() in (".png", ".pdf", ".svg")
-        require(drawable, f"cannot draw {figure}: the name must end in .png, .pdf or .svg")
+        check_figure_path(figure)

@@ -14,6 +14,7 @@ from hpcdiff.parallel.world import World, joined
 from hpcdiff.progress import Progress, note
 from hpcdiff.rng import stream_key
 from hpcdiff.simulation import assembly
+from hpcdiff.simulation.batches import joined_batches
 from hpcdiff.simulation.journal import Journal
 from hpcdiff.simulation.model import Batch, Model, Runner
 from hpcdiff.simulation.plan import RUNS, Plan, make_plan, read_plan
@@ -85,13 +86,7 @@ def run_prepared(
     with joined(comm) as world:
         pending = [Task(0, 0, RUNS.checked(runs))]
         parts = _run_in_memory(world, lambda _: runner, seed, list(record), pending, False)
-    batches = [batch for _, batch in parts]
-    whole = Batch(assembly.joined_columns([batch.scalars for batch in batches]))
-    for name in batches[0].tables:
-        whole.tables[name] = assembly.joined_columns([batch.tables[name] for batch in batches])
-    for batch in batches:
-        assembly.add_totals(whole.totals, batch.totals)
-    return whole
+    return joined_batches([batch for _, batch in parts])
 
 
 def run_plan(
@@ -202,13 +197,10 @@ def _run_to_file(
     )
 
     def finish() -> None:
-        require(
-            not missing_tasks(len(plan.points), plan.runs, journal.tasks()),
-            f"{journal.folder} lacks runs that other ranks wrote; they must share its file system",
-        )
+        batches = journal.batches(len(plan.points), plan.runs)
         remove_partials(output)
         with create_file(output, KIND, plan.header(), plan.seed) as file:
-            file.attrs["layout"] = to_json(_write(file, preparation, journal.batches()))
+            file.attrs["layout"] = to_json(_write(file, preparation, batches))
             file.attrs["identity"] = identity
         journal.remove()
 

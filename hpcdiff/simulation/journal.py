@@ -4,6 +4,7 @@ Each rank appends records to a file of its own. A record with a wrong checksum e
 """
 
 import json
+import os
 import secrets
 import shutil
 import struct
@@ -17,7 +18,7 @@ import numpy as np
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.atomic import PathLike, atomic_path
 from hpcdiff.simulation.model import Batch
-from hpcdiff.simulation.schedule import Task
+from hpcdiff.simulation.schedule import Task, missing_tasks
 
 # point, first run, runs, bytes of the layout, bytes of the arrays, checksum of all but itself
 _HEADER = struct.Struct("<6q")
@@ -83,9 +84,14 @@ class Journal:
     def tasks(self) -> list[Task]:
         return [record.task for record in self._records()]
 
-    def batches(self) -> Iterator[tuple[Task, Batch]]:
-        """Everything, in order of point and run."""
-        for task, path, position in self._records():
+    def batches(self, points: int, runs: int) -> Iterator[tuple[Task, Batch]]:
+        """All of a finished sweep, in order of point and run."""
+        records = self._records()
+        require(
+            not missing_tasks(points, runs, (record.task for record in records)),
+            f"{self.folder} lacks runs that other ranks wrote; they must share its file system",
+        )
+        for task, path, position in records:
             with path.open("rb") as file:
                 file.seek(position)
                 content = _read_record(file)
@@ -125,7 +131,7 @@ def _read_header(file: BinaryIO) -> tuple[int, ...] | None:
     if len(header) < _HEADER.size:
         return None
     fields = _HEADER.unpack(header)
-    left = Path(file.name).stat().st_size - file.tell()
+    left = os.fstat(file.fileno()).st_size - file.tell()
     return fields if fields[3] > 0 and 0 <= fields[4] <= left - fields[3] else None
 
 
@@ -143,7 +149,8 @@ def _decoded(layout: bytes, arrays: bytes) -> Batch:
         groups[group] = {}
         for name, dtype, shape in columns:
             require(np.dtype(dtype).kind in "biuf", f"the column {name} does not hold numbers")
-            groups[group][name] = np.ndarray(shape, dtype, arrays, position)
+            # A view would keep the whole record in memory for as long as its smallest column.
+            groups[group][name] = np.ndarray(shape, dtype, arrays, position).copy()
             position += groups[group][name].nbytes
     scalars, totals = groups.pop("scalars"), groups.pop("totals")
     return Batch(scalars, {name[1:]: table for name, table in groups.items()}, totals)

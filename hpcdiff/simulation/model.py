@@ -32,7 +32,7 @@ class Batch:
     """What consecutive runs gave. Every array holds numbers."""
 
     scalars: Columns  # one value a run
-    tables: dict[str, Columns] = field(default_factory=dict)  # each starts with a rising `run`
+    tables: dict[str, Columns] = field(default_factory=dict)
     totals: Columns = field(default_factory=dict)  # integer sums over these runs
 
     def __len__(self) -> int:
@@ -51,7 +51,11 @@ Runner = Callable[[int, int, int, Collection[str]], Batch]
 
 @dataclass(frozen=True)
 class Table:
-    """Rows that each run adds when asked to."""
+    """Rows that each run adds when asked to.
+
+    The first column is the run's number. If it is called `cascade`, it is shown so that runs of
+    different points have different numbers.
+    """
 
     help: str
     nodes: tuple[str, ...] = ()  # columns of node numbers, shown as ids; -1 is no node

@@ -13,7 +13,8 @@ import numpy as np
 from hpcdiff.errors import require
 from hpcdiff.io.atomic import PathLike
 from hpcdiff.io.hdf5 import open_file, read_parameters, read_text
-from hpcdiff.simulation.assembly import Store, joined_columns
+from hpcdiff.simulation.assembly import Store
+from hpcdiff.simulation.batches import joined_columns
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.intervals import describe
 from hpcdiff.simulation.model import Columns

@@ -6,18 +6,19 @@ import numpy as np
 
 from hpcdiff.errors import require
 from hpcdiff.io.atomic import PathLike
-from hpcdiff.io.build import BYTES_PER_EVENT, build_cascades
+from hpcdiff.io.build import build_cascades
 from hpcdiff.io.cascades import KIND, CascadeData, create_cascades
 from hpcdiff.io.hdf5 import open_file, read_text, write_text
 from hpcdiff.memory import require_memory
 from hpcdiff.rng import stream_key
-from hpcdiff.simulation.assembly import joined_columns
+from hpcdiff.simulation.batches import joined_columns
 from hpcdiff.simulation.generators import sbm
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.parameters import Parameter, known_name
 from hpcdiff.simulation.spread import Spread
 
 CASES = {"easy": (0.1, 0.0002, 5000), "hard": (0.08, 0.0005, 2000)}  # p in, p out, cascades
+_BYTES_PER_EVENT = 56  # The events as drawn, and their arranged copy.
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _simulate(graph: Graph, cascades: int, cut: float, seed: int) -> CascadeData
         done, events = done + len(batch), events + len(part["node"])
         expected = events / done * cascades
         work = f"arranging about {expected:,.0f} events"
-        require_memory((16 + BYTES_PER_EVENT) * expected, work, "use fewer cascades or a lower cut")
+        require_memory(_BYTES_PER_EVENT * expected, work, "use fewer cascades or a lower cut")
     columns = joined_columns(parts)
     parts.clear()
     return build_cascades(np.arange(cascades), np.arange(graph.nodes), **columns)

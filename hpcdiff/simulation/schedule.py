@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from hpcdiff.parallel.signals import StopSignals
 from hpcdiff.progress import Progress
+from hpcdiff.simulation.batches import joined_batches
 from hpcdiff.simulation.model import Batch, Runner
 
 _SHORTEST_TASK_SECONDS = 0.01  # Asking for less would cost more than it could balance.
@@ -93,20 +94,33 @@ class Pacer:
 
     def run(self, task: Task, keep: Keep, signals: StopSignals) -> Outcome:
         first, end = task.first, task.first + task.runs
+        held: list[Batch] = []
+        last_kept = time.perf_counter()
         while True:
             start = time.perf_counter()
             batch = self._runner(self._key, first, min(self._runs, end - first), self._record)
-            keep(Task(task.point, first, len(batch)), batch)
-            cost = max(time.perf_counter() - start, 1e-7) / len(batch)
+            now = time.perf_counter()
+            cost = max(now - start, 1e-7) / len(batch)
+            longest = self._resize(batch, cost)
+            held.append(batch)
             first += len(batch)
-            totals = sum(total.nbytes for total in batch.totals.values())
-            longest = self._seconds + totals / _TOTALS_BYTES_PER_SECOND
-            fitting = _BATCH_BYTES * len(batch) / (batch.nbytes - totals)
-            grown = max(self._runs, _GROWTH * len(batch))
-            self._runs = math.ceil(min(grown, longest / cost, fitting))
-            if first == end or signals.received:
-                done = task._replace(runs=first - task.first)
-                return Outcome(done, cost, longest, signals.received)
+            stopped = signals.received
+            # The first tiny batches are kept as one, since each piece has a price when it is read.
+            worth_keeping = now - last_kept > _SHORTEST_TASK_SECONDS or batch.nbytes > 2**16
+            if first == end or stopped or worth_keeping:
+                whole = joined_batches(held)
+                keep(Task(task.point, first - len(whole), len(whole)), whole)
+                held, last_kept = [], time.perf_counter()
+            if first == end or stopped:
+                return Outcome(task._replace(runs=first - task.first), cost, longest, stopped)
+
+    def _resize(self, batch: Batch, cost: float) -> float:
+        """Choose the next batch's runs, and return the longest that it should take."""
+        totals = sum(total.nbytes for total in batch.totals.values())
+        longest = self._seconds + totals / _TOTALS_BYTES_PER_SECOND
+        fitting = _BATCH_BYTES * len(batch) / (batch.nbytes - totals)
+        self._runs = math.ceil(min(max(self._runs, _GROWTH * len(batch)), longest / cost, fitting))
+        return longest
 
 
 def missing_tasks(points: int, runs: int, done: Iterable[Task]) -> list[Task]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff._ext.spread import LANES, Cascades
+from hpcdiff._ext.spread import LANES, Cascades, split_chances
 from hpcdiff.errors import require
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.model import Batch, Columns, Table, Total
@@ -72,10 +72,8 @@ class Spread:
         rows = np.atleast_2d(chance) if chance.ndim else np.full((1, LANES), chance)
         shape = len(rows), rows.shape[1] + LANES
         coarse, fine = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
-        for slot, row in enumerate(rows):
-            scaled = row * 256.0
-            coarse[slot, :-LANES] = np.minimum(scaled, 255)
-            fine[slot, :-LANES] = scaled - coarse[slot, :-LANES]
+        precision = np.float32 if rows.dtype == np.float32 else np.float64
+        split_chances(np.ascontiguousarray(rows, precision), coarse, fine)
         network = graph.nodes, graph.offset, graph.target, int(graph.out_degree().max())
         return Cascades(*network, shared, coarse, fine, *self._timing, *self._starts)
 

@@ -49,7 +49,7 @@ def tables(results):
 def counting_model(calls, fail_at=None):
     def prepare(graph, values):
         def runner(key, first, count, record):
-            if (values["scale"], first >= 20) == (fail_at, True):
+            if values["scale"] == fail_at and first >= 5:  # Where the first task ends.
                 raise HpcdiffError("the power failed")
             run = np.arange(first, first + min(count, 7))
             calls.extend((values["scale"], r) for r in run)
@@ -86,6 +86,19 @@ def test_tables_longer_than_the_buffer_are_streamed_whole(tmp_path):
         assert stored.rows("infections") == 600_300
         expected = sweep("ic", **given).table("infections", codes=True)
         np.testing.assert_equal(stored.table("infections", codes=True), expected)
+
+
+def test_memory_does_not_grow_with_the_results(tmp_path):
+    script = """
+import sys
+from hpcdiff.memory import peak_memory
+from hpcdiff.simulation.engine import simulate
+for runs in 400, 1600:
+    simulate("ic", "complete:5000", p=1, runs=runs, record="infections", output=sys.argv[1])
+    print(peak_memory())
+"""
+    small, large = map(int, run_python("-c", script, tmp_path / "r.h5").stdout.split())
+    assert large - small < (tmp_path / "r.h5").stat().st_size / 3
 
 
 def test_presets_labels_and_clashing_names():
@@ -150,7 +163,8 @@ def test_resuming_redoes_only_what_was_lost(tmp_path):
     later = []
     with sweep(counting_model(later), **given, resume=True) as results:
         np.testing.assert_equal(results["value"], np.outer([1, 2, 3], range(40)).ravel())
-    assert 1 <= len(set(calls) & set(later)) <= 7  # The damaged record, and no other.
+    assert {scale for scale, _ in later} == {2, 3}
+    assert (2, 4) in set(calls) & set(later)  # It was in the damaged record.
     assert [path.name for path in tmp_path.iterdir()] == ["r.h5"]
     sweep(counting_model(again := []), **given, resume=True)
     assert not again
@@ -214,7 +228,7 @@ def runner(key, first, count, record):
     if comm.rank in record:
         raise HpcdiffError("no luck")
     return Batch({"rank": np.full(count, comm.rank), "run": first + np.arange(count)})
-found = {name: column.tolist() for name, column in run_prepared(runner, 90, comm=comm).scalars.items()}
+found = {k: v.tolist() for k, v in run_prepared(runner, 90, comm=comm).scalars.items()}
 found["size"] = simulate("ic", "ring:50", p=0.8, runs=2, comm=comm)["size"].tolist()
 for failing in 0, 2:
     try:
