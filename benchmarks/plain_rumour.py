@@ -1,6 +1,7 @@
 """The rumour kernels' algorithms in plain Python, for the talk's rule."""
 
 import random
+from itertools import pairwise
 
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.rumour import slot_width
@@ -27,7 +28,7 @@ class OnGraph:
         target, offset = graph.target.tolist(), graph.offset.tolist()
         self.slots = [
             [(node, target[at : min(at + width, end)]) for at in range(begin, end, width)]
-            for node, (begin, end) in enumerate(zip(offset, offset[1:], strict=False))
+            for node, (begin, end) in enumerate(pairwise(offset))
         ]
 
     def run(self, rng: random.Random) -> tuple[int, int]:

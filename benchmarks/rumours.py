@@ -1,5 +1,6 @@
 """Rumours on one core, beside the same algorithm in plain Python."""
 
+import gc
 import random
 from typing import Any
 
@@ -19,12 +20,13 @@ GRAPHS = (
 
 
 def compare(name: str, repeats: int) -> dict[str, Any]:
-    graph, rng, sizes = load_graph(name), random.Random(0), {}
+    graph, sizes = load_graph(name), {}
     plain_runs = max(3, 300_000 // graph.nodes)
-    runs = 100 * plain_runs
+    runs = 50 * plain_runs
     on_graph = None if graph.is_complete else plain_rumour.OnGraph(graph)
 
     def plain() -> None:
+        rng = random.Random(0)
         sizes["python"] = [
             (on_graph.run(rng) if on_graph else plain_rumour.on_complete_graph(graph.nodes, rng))[0]
             for _ in range(plain_runs)
@@ -33,8 +35,7 @@ def compare(name: str, repeats: int) -> dict[str, Any]:
     def ours() -> None:
         sizes["hpcdiff"] = simulate("rumour", graph, runs=runs)["size"]
 
-    rng_state = rng.getstate()
-    seconds = best_seconds({"python": lambda: (rng.setstate(rng_state), plain()), "hpcdiff": ours}, repeats)
+    seconds = best_seconds({"python": plain, "hpcdiff": ours}, repeats)
     # By node told, so that luck in the few Python runs does not enter the ratio.
     cost = {rival: 1e9 * seconds[rival] / np.sum(sizes[rival]) for rival in seconds}
     return {
@@ -49,6 +50,7 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--graph", action="append", help="only these graphs")
     args = parser.parse_args()
+    gc.disable()  # Collections would only slow the Python side.
     real = [str(args.data / "facebook" / "facebook_combined.txt")] if args.data else []
     show({"cases": [compare(name, args.repeats) for name in args.graph or [*GRAPHS, *real]]}, args)
 

@@ -80,9 +80,10 @@ def on_complete_graph(uint64_t key, int64_t first_run, int64_t nodes, int64_t st
 
 
 cdef struct outcome_t:
-    uint8_t effect, teller, listener  # and their new states
+    uint8_t effect
+    uint8_t teller, listener  # their new states
     int8_t tells, removed, spent  # changes in the run's size, its removed nodes and its pool
-    int16_t unused
+    int16_t unused  # Eight bytes are quicker to index.
 
 cdef struct lane_t:  # one run in progress
     rng_t rng
@@ -156,8 +157,8 @@ cdef inline bint contact(slots_t* slots, lane_t* lanes, int64_t busy) noexcept n
 cdef class GraphRumours:
     """Runs on a graph whose rows are cut into slots of equal width, padded with the node count.
 
-    A uniform place in a uniform slot of the infected nodes is a uniform arc from them. Each
-    contact waits for the one before, so several runs take turns to keep the processor busy.
+    A uniform place in a uniform slot of the infected nodes is a uniform arc from them. A
+    run's draw must wait for the one before, so several runs take turns in the processor.
     """
 
     cdef slots_t slots
@@ -177,8 +178,9 @@ cdef class GraphRumours:
         cdef outcome_t* outcome
         self.arrays = [first, owner, listener, state, pool, told]
         self.slots.first, self.slots.width = &first[0], listener.shape[1]
+        self.slots.listener = &listener[0, 0]
         if owner.shape[0]:
-            self.slots.owner, self.slots.listener = &owner[0], &listener[0, 0]
+            self.slots.owner = &owner[0]
         for situation in range(32):
             teller, hearer, coin = situation >> 3, situation >> 1 & 3, situation & 1
             effect = 0

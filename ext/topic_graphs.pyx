@@ -61,20 +61,17 @@ def gather_cells(const int32_t[:] user, const int32_t[:] topic, const int64_t[::
     return cell_offset, rows, grouped[:kept]
 
 
-cdef inline int32_t find(int32_t* parent, int32_t node) noexcept nogil:
-    """A root's parent is itself."""
-    cdef int32_t above = parent[node]
-    while parent[above] != above:
-        parent[node] = parent[above]
-        node = parent[above]
-        above = parent[node]
-    return above
-
-
 cdef struct forest_t:
-    int32_t* parent
+    int32_t* parent  # A root's parent is itself.
     int32_t* size
     int64_t clusters, largest
+
+cdef struct rows_t:
+    const int64_t* offset
+    const int32_t* followed
+
+cdef struct arc_t:
+    int32_t follower, followed
 
 
 cdef inline void plant(forest_t* forest, int32_t user) noexcept nogil:
@@ -83,76 +80,111 @@ cdef inline void plant(forest_t* forest, int32_t user) noexcept nogil:
     forest.largest = max(forest.largest, 1)
 
 
+cdef inline int32_t find(int32_t* parent, int32_t node) noexcept nogil:
+    cdef int32_t root = parent[parent[node]]
+    while parent[root] != root:
+        parent[root] = parent[parent[root]]
+        root = parent[root]
+    parent[node] = root
+    return root
+
+
+cdef void join(forest_t* forest, arc_t* arcs, int64_t count) noexcept nogil:
+    """Few branches: which way one would go here cannot be predicted."""
+    cdef int32_t* parent = forest.parent
+    cdef int32_t* size = forest.size
+    cdef int64_t apart = 0, i, merged = 0, largest = forest.largest
+    cdef int32_t one, other, swap, differ
+    for i in range(count):
+        one, other = arcs[i].follower, arcs[i].followed
+        arcs[apart].follower, arcs[apart].followed = one, other
+        apart += parent[parent[one]] != parent[parent[other]]
+    for i in range(apart):
+        one, other = find(parent, arcs[i].follower), find(parent, arcs[i].followed)
+        swap, differ = (one ^ other) & -<int32_t>(size[other] > size[one]), one != other
+        one, other = one ^ swap, other ^ swap
+        parent[other] = one
+        size[one] += size[other] & -differ
+        largest = max(largest, size[one])
+        merged += differ
+    forest.clusters, forest.largest = forest.clusters - merged, largest
+
+
 # What is written for a graph. Arcs run from a follower to whom they follow.
-COLUMNS = "clusters", "largest", "second", "third", "arcs_inside", "arcs"
+COLUMNS = "clusters", "largest", "second", "third", "edges", "arcs_from_members"
+
+cpdef enum:
+    GROUP = 4  # Rows are padded to a multiple of this, with the user count.
+
+cdef enum:
+    WIDTH = 6
+    EDGES = 4
+    ARCS_FROM_MEMBERS = 5
+    ARCS_AT_ONCE = 256
 
 
 @cython.final
 cdef class TopicGraphs:
-    """Row u of the graph lists the users whom u follows."""
+    """Row u lists the users whom u follows. `once` is the same with every edge in just one row."""
 
-    cdef const int64_t[::1] offset
-    cdef const int32_t[::1] followed
-    cdef int32_t[::1] first_cell, last_cell, adopters, linked
-    cdef int32_t[:, ::1] trees
+    cdef rows_t every, once
+    cdef const int64_t[::1] degree
+    cdef int32_t[::1] first_cell, last_cell, adopters
+    cdef int32_t[:, ::1] trees, arcs
+    cdef tuple arrays
 
-    def __init__(self, offset, followed):
-        users = len(offset) - 1
-        self.offset, self.followed = offset, followed
-        self.first_cell, self.last_cell = np.full((2, users), -1, np.int32)
-        self.adopters, self.linked = np.empty((2, users), np.int32)
+    def __init__(self, degree, every, once):
+        users, self.degree, self.arrays = len(degree), degree, (every, once)
+        self.every, self.once = pointers(every[0], every[1]), pointers(once[0], once[1])
+        self.first_cell, self.last_cell, self.adopters = np.full((3, users + 1), -1, np.int32)
         self.trees = np.empty((4, users), np.int32)
+        self.arcs = np.empty((ARCS_AT_ONCE + degree.max() + GROUP, 2), np.int32)
 
-    cdef int64_t link(self, forest_t* forest, const int32_t* member, int64_t count,
-                      int32_t since) noexcept nogil:
-        """Join members to those they follow who tweeted in a cell from `since` on; count these."""
-        cdef const int64_t* offset = &self.offset[0]
-        cdef const int32_t* followed = &self.followed[0]
+    cdef int64_t link(self, forest_t* forest, rows_t rows, const int32_t* member, int64_t count,
+                      int32_t since, int64_t* cell_rows) noexcept nogil:
+        """Join members to those they follow who tweeted in a cell from `since` on; count these.
+
+        Each edge is also counted in `cell_rows`, if given, when its later end first tweeted.
+        """
         cdef const int32_t* last_cell = &self.last_cell[0]
-        cdef int32_t* linked = &self.linked[0]
-        cdef int32_t* parent = forest.parent
-        cdef int32_t* size = forest.size
-        cdef int64_t arcs = 0, i, arc, found, apart
-        cdef int32_t root, other
+        cdef const int32_t* group
+        cdef arc_t* arcs = <arc_t*>&self.arcs[0, 0]
+        cdef arc_t arc
+        cdef int64_t edges = 0, found = 0, i, j
         for i in range(count):
-            if i + 8 < count:
-                prefetch(&offset[member[i + 8]])
-                prefetch(&followed[offset[member[i + 4]]])
-                prefetch(&followed[offset[member[i + 4]] + 16])
-            found = apart = 0
-            for arc in range(offset[member[i]], offset[member[i] + 1]):
-                other = linked[found] = followed[arc]
-                found += last_cell[other] >= since
-            arcs += found
-            if not found:
-                continue
-            root = find(parent, member[i])
-            for arc in range(found):  # Most are seen to be in the cluster without any branch.
-                other = linked[apart] = linked[arc]
-                apart += parent[parent[other]] != root
-            for arc in range(apart):
-                other = find(parent, linked[arc])
-                if other != root:
-                    if size[other] > size[root]:
-                        root, other = other, root
-                    parent[other] = root
-                    size[root] += size[other]
-                    forest.clusters -= 1
-            forest.largest = max(forest.largest, size[root])
-        return arcs
+            if i + 12 < count:
+                prefetch(&rows.offset[member[i + 12]])
+                prefetch(&rows.followed[rows.offset[member[i + 6]]])
+                prefetch(&rows.followed[rows.offset[member[i + 6]] + 11])
+            arc.follower = member[i]
+            group = rows.followed + rows.offset[arc.follower]
+            while group < rows.followed + rows.offset[arc.follower + 1]:
+                for j in range(GROUP):
+                    arc.followed = group[j]
+                    arcs[found] = arc
+                    found += last_cell[arc.followed] >= since
+                group += GROUP
+            if found >= ARCS_AT_ONCE or i == count - 1:
+                for arc in arcs[:found if cell_rows else 0]:
+                    j = max(self.first_cell[arc.follower], self.first_cell[arc.followed])
+                    cell_rows[WIDTH * j + EDGES] += 1
+                join(forest, arcs, found)
+                edges, found = edges + found, 0
+        return edges
 
-    cdef void induce(self, const int32_t* member, int64_t count, int32_t since,
-                     int64_t* row) noexcept nogil:
+    cdef void induce(self, const int32_t* member, int64_t count, int32_t since, int64_t* row,
+                     int64_t* cell_rows) noexcept nogil:
         """Fill a row of COLUMNS, which is zero, for all who tweeted in cells from `since` on."""
         cdef forest_t forest = forest_t(&self.trees[0, 0], &self.trees[1, 0], 0, 0)
-        cdef int64_t i, size, rank
-        for i in range(count):
-            plant(&forest, member[i])
-            row[5] += self.offset[member[i] + 1] - self.offset[member[i]]
-        row[4] = self.link(&forest, member, count, since)
-        row[0] = forest.clusters
-        for i in range(count):
-            size = forest.size[member[i]] * (forest.parent[member[i]] == member[i])
+        cdef int64_t size, rank, arcs = 0
+        cdef int32_t user
+        for user in member[:count]:
+            plant(&forest, user)
+            arcs += self.degree[user]
+        row[EDGES] = self.link(&forest, self.once, member, count, since, cell_rows)
+        row[0], row[ARCS_FROM_MEMBERS] = forest.clusters, arcs
+        for user in member[:count]:
+            size = forest.size[user] & -<int32_t>(forest.parent[user] == user)
             if size > row[3]:
                 for rank in range(1, 4):
                     row[rank], size = max(row[rank], size), min(row[rank], size)
@@ -160,40 +192,41 @@ cdef class TopicGraphs:
     def measure(self, const int64_t[::1] cell_offset, const int64_t[::1] cell_bin,
                 const int64_t[::1] member_offset, const int32_t[::1] members, bint next_bin_only,
                 int64_t[:, ::1] lifetime, int64_t[:, ::1] evolving, int64_t[:, ::1] cumulative):
-        """Fill zeroed rows of COLUMNS for each topic and each cell. Topics must come in order.
+        """Fill zeroed rows of COLUMNS for each topic and each cell.
 
-        A cumulative row has no second and third cluster, and holds the arcs that its cell adds.
+        A cumulative row has no second and third cluster, and counts what its cell adds to the
+        graph that all adopters induce.
         """
         cdef forest_t forest = forest_t(&self.trees[2, 0], &self.trees[3, 0], 0, 0)
         cdef const int32_t* member
-        cdef int64_t topic, first, cell, count, adopted, i, arc, joined
+        cdef int64_t topic, first, cell, count, adopted, before
         cdef int32_t user
         with nogil:
             for topic in range(lifetime.shape[0]):
                 first = cell_offset[topic]
                 forest.clusters = forest.largest = adopted = 0
                 for cell in range(first, cell_offset[topic + 1]):
-                    member = &members[member_offset[cell]]
+                    member, before = &members[member_offset[cell]], adopted
                     count = member_offset[cell + 1] - member_offset[cell]
-                    for i in range(count):
-                        user = member[i]
-                        if self.last_cell[user] < first:
-                            plant(&forest, user)
-                            self.first_cell[user], self.adopters[adopted] = cell, user
-                            adopted += 1
-                            cumulative[cell, 5] += self.offset[user + 1] - self.offset[user]
+                    for user in member[:count]:
+                        self.adopters[adopted] = user
+                        adopted += self.last_cell[user] < first
+                    for user in (&self.adopters[0])[before:adopted]:
+                        plant(&forest, user)
+                        self.first_cell[user] = cell
+                        cumulative[cell, ARCS_FROM_MEMBERS] += self.degree[user]
                     if cell > first and forest.clusters > 1:
                         if not next_bin_only:
-                            self.link(&forest, member, count, first)
+                            self.link(&forest, self.every, member, count, first, NULL)
                         elif cell_bin[cell] == cell_bin[cell - 1] + 1:
-                            self.link(&forest, member, count, cell - 1)
+                            self.link(&forest, self.every, member, count, cell - 1, NULL)
                     cumulative[cell, 0], cumulative[cell, 1] = forest.clusters, forest.largest
-                    for i in range(count):
-                        self.last_cell[member[i]] = cell
-                    self.induce(member, count, cell, &evolving[cell, 0])
-                self.induce(&self.adopters[0], adopted, first, &lifetime[topic, 0])
-                for i in range(adopted):
-                    user = self.adopters[i]
-                    for arc in range(self.offset[user], self.offset[user + 1]):
-                        joined = self.first_cell[self.followed[arc]]
-                        cumulative[max(joined, self.first_cell[user]), 4] += joined >= first
+                    for user in member[:count]:
+                        self.last_cell[user] = cell
+                    self.induce(member, count, cell, &evolving[cell, 0], NULL)
+                member = &self.adopters[0]
+                self.induce(member, adopted, first, &lifetime[topic, 0], &cumulative[0, 0])
+
+
+cdef rows_t pointers(const int64_t[::1] offset, const int32_t[::1] followed):
+    return rows_t(&offset[0], &followed[0])

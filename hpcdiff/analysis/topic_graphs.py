@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff._ext.topic_graphs import COLUMNS, TopicGraphs
+from hpcdiff._ext.topic_graphs import COLUMNS, GROUP, TopicGraphs
 from hpcdiff.analysis.topic_sources import (
     Activity,
     follow_graph,
@@ -18,7 +18,9 @@ from hpcdiff.durations import Duration
 from hpcdiff.errors import require
 from hpcdiff.io.hdf5 import is_hdf5
 from hpcdiff.parallel.world import joined
+from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.model import Columns
+from hpcdiff.simulation.padding import padded_rows
 from hpcdiff.simulation.results import Results, read_results
 
 
@@ -108,7 +110,9 @@ def analyse_topics(
             all(v is None for v in (*for_tables, *in_posts.values(), *in_follows.values())),
             "results hold their own graph and times, so leave out the options that read tables",
         )
-        with nullcontext(source) if isinstance(source, Results) else read_results(source) as results:
+        with (
+            nullcontext(source) if isinstance(source, Results) else read_results(source) as results
+        ):
             return simulated_activity(results, point, run, bin)
 
     with joined(comm) as world:
@@ -120,12 +124,12 @@ def measure_graphs(activity: Activity, next_bin_only: bool = False) -> TopicAnal
     sizes = len(cells.topics), len(cells.bin), len(cells.bin)
     rows = [np.zeros((size, len(COLUMNS)), np.int64) for size in sizes]
     member_offset = np.append(0, np.cumsum(cells.users))
-    TopicGraphs(follows.offset, follows.target).measure(
+    _kernel(follows).measure(
         cells.offset, cells.bin, member_offset, cells.members, next_bin_only, *rows
     )
     lifetime, evolving, cumulative = (dict(zip(COLUMNS, part.T, strict=True)) for part in rows)
     adopters = cells.running_total(cells.new_users)
-    so_far = {name: cells.running_total(cumulative[name]) for name in ("arcs_inside", "arcs")}
+    so_far = {name: cells.running_total(cumulative[name]) for name in COLUMNS[-2:]}
     series = {
         "topic": cells.spread_over_cells(activity.names),
         "time": cells.time,
@@ -133,12 +137,12 @@ def measure_graphs(activity: Activity, next_bin_only: bool = False) -> TopicAnal
         "users": cells.users,
         **{name: evolving[name] for name in ("clusters", "largest", "second", "third")},
         "ratio": evolving["largest"] / np.maximum(evolving["second"], 1),
-        "conductance": _conductance(evolving),
+        "conductance": _conductance(evolving, follows),
         "adopters": adopters,
         "cumulative_clusters": cumulative["clusters"],
         "cumulative_largest": cumulative["largest"],
         "giant_share": cumulative["largest"] / adopters,
-        "cumulative_conductance": _conductance(so_far),
+        "cumulative_conductance": _conductance(so_far, follows),
     }
     measures = cells.measures()
     topics = {
@@ -147,11 +151,11 @@ def measure_graphs(activity: Activity, next_bin_only: bool = False) -> TopicAnal
         **measures,
         "peak_cluster_share": evolving["largest"][cells.at_peak()] / measures["peak"],
         "giant_share": series["giant_share"][cells.offset[1:] - 1],
-        "lifetime_edges": lifetime["arcs_inside"] // (1 if follows.directed else 2),
+        "lifetime_edges": lifetime["edges"],
         "lifetime_clusters": lifetime["clusters"],
         "lifetime_largest": lifetime["largest"],
         "lifetime_second": lifetime["second"],
-        "conductance": _conductance(lifetime),
+        "conductance": _conductance(lifetime, follows),
     }
     if activity.dated:
         unit, ticks = ("s", 1) if cells.width.is_integer() else ("us", 1e6)
@@ -164,7 +168,18 @@ def measure_graphs(activity: Activity, next_bin_only: bool = False) -> TopicAnal
     )
 
 
-def _conductance(graph: Columns) -> np.ndarray:
+def _kernel(follows: Graph) -> TopicGraphs:
+    degree, every = follows.out_degree(), padded_rows(follows, GROUP)
+    if follows.directed:
+        return TopicGraphs(degree, every, every)
+    lower = follows.target < follows.source()
+    offset = np.append(0, np.cumsum(lower))[follows.offset]
+    half = Graph(follows.nodes, offset, follows.target[lower], directed=True)
+    return TopicGraphs(degree, every, padded_rows(half, GROUP))
+
+
+def _conductance(induced: Columns, follows: Graph) -> np.ndarray:
     """The share of a set's arcs that leave it; NaN if it has none."""
+    inside = induced["edges"] * (1 if follows.directed else 2)
     with np.errstate(invalid="ignore"):
-        return (graph["arcs"] - graph["arcs_inside"]) / graph["arcs"]
+        return (induced["arcs_from_members"] - inside) / induced["arcs_from_members"]

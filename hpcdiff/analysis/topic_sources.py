@@ -20,7 +20,14 @@ from hpcdiff.simulation.topics import Topics
 
 POST_FIELDS = (
     USER_FIELD,
-    Field("topic", "id", ("hashtag", "label", "cascade"), position=1, blanks=True, option="--topic-column"),
+    Field(
+        "topic",
+        "id",
+        ("hashtag", "label", "cascade"),
+        position=1,
+        blanks=True,
+        option="--topic-column",
+    ),
     replace(TIME_FIELD, position=2),
 )
 _BYTES_PER_CELL = 400
@@ -49,6 +56,9 @@ def simulated_activity(results: Results, point: int, run: int, width: Duration |
     stored = _rows_of_run(results, "topics", point, run)
     require(len(stored["topic"]), "no measured topic was tweeted in this run; simulate for longer")
     graph, values = results.graph(point), results.points[point]
+    width = values["bin"] if width is None else width
+    require(not parse_duration(width)[1], "simulated time has no unit; give the bin as a number")
+    width = _width(width, None)
     measured = range(stored["topic"][0], stored["topic"][-1] + 1)
     if "tweets" in results.tables:
         table = _rows_of_run(results, "tweets", point, run)
@@ -56,8 +66,7 @@ def simulated_activity(results: Results, point: int, run: int, width: Duration |
     else:
         again = Topics(graph, values).tweets(stream_key(results.seed, "runs"), run)
         tweets = again.user, again.topic, again.time
-    require(width is None or not parse_duration(width)[1], "simulated time has no unit; give a number")
-    cells = Cells.gather(*tweets, _width(values["bin"] if width is None else width, None), measured)
+    cells = Cells.gather(*tweets, width).of_topics(measured)
     measures = cells.measures()
     require(
         all(np.array_equal(measures[name], stored[name]) for name in ("tweets", "spread")),
@@ -104,7 +113,7 @@ def observed_activity(
     if (time[1:] < time[:-1]).any():
         order = np.argsort(time)
         user, topic, time = user[order], topic[order], time[order]
-    cells = Cells.gather(user, topic, time, width, range(blank, len(names)))
+    cells = Cells.gather(user, topic, time, width).of_topics(range(blank, len(names)))
     counts = {
         "tweets": len(user),
         "tweets_without_topic": len(user) - int(cells.tweets.sum()),

@@ -63,7 +63,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.analysis.topic_graphs import analyse_topics
 
-    tables = {name: path for name, path in (("topics", args.output), ("series", args.series)) if path}
+    tables = {
+        name: path for name, path in (("topics", args.output), ("series", args.series)) if path
+    }
     _check_outputs(args, list(tables.values()))
     names = "follows", "graph", "directed", "graph_seed", "bin", "next_bin_only", "point", "run"
     reading = "time_unit", "date_format", *(f"{role}_column" for role in _ROLES)
@@ -80,13 +82,17 @@ def run(args: argparse.Namespace, world: World) -> Report:
         from hpcdiff.plots.topics import plot_all
 
         Path(args.figures).mkdir(parents=True, exist_ok=True)
-        written["figures"] = list(map(str, plot_all(analysis, args.figures, args.topic, args.figure_format)))
+        written["figures"] = list(
+            map(str, plot_all(analysis, args.figures, args.topic, args.figure_format))
+        )
     return report | {name: path for name, path in written.items() if path}
 
 
 def _check_outputs(args: argparse.Namespace, tables: list[str]) -> None:
     require(args.figures or not args.topic, "--topic chooses what is drawn, so it needs --figures")
-    require(len({Path(p).resolve() for p in tables}) == len(tables), "two outputs have the same name")
+    require(
+        len({Path(p).resolve() for p in tables}) == len(tables), "two outputs have the same name"
+    )
     for path in tables:
         from hpcdiff.io.write_table import check_table_path
 

@@ -48,7 +48,9 @@ def regimes(results: Results, output: PathLike) -> None:
             style = {"origin": "lower", "aspect": "auto"}
             colours = ListedColormap(_COLOURS)
             left.imshow(regime[layer], cmap=colours, vmin=-0.5, vmax=len(REGIMES) - 0.5, **style)
-            image = right.imshow(summary["peak_ratio_mean"][layer], norm=LogNorm(1, top_ratio), **style)
+            image = right.imshow(
+                summary["peak_ratio_mean"][layer], norm=LogNorm(1, top_ratio), **style
+            )
             right.figure.colorbar(image, ax=right, label="top peak / median peak")
             if len(points) > 1:
                 values = results.points[layer[0, 0]]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.dates import ConciseDateFormatter
+from matplotlib.ticker import LogFormatter
 
 from hpcdiff.analysis.topic_graphs import TopicAnalysis
 from hpcdiff.errors import HpcdiffError, require
@@ -15,27 +16,29 @@ from hpcdiff.simulation.model import Columns
 from hpcdiff.simulation.parameters import known_name
 from hpcdiff.simulation.topics import TOPICS, topic_mean_field
 
-Panel = Callable[[Any, TopicAnalysis], None]
-TopicPanel = Callable[[Any, Columns], None]
-
-MOST_TOPICS_SHOWN = 8
+MOST_TOPICS_SHOWN = 6
 _MOST_POINTS = 20_000
-_USERS_STYLE: Any = {"color": "0.75", "linewidth": 3, "zorder": 1, "label": "users in the bin"}
+_BODY = 0.95  # of a topic's tweets; stragglers would squeeze the rest of a real topic to a line
 
 
 def evolution(axes: Any, analysis: TopicAnalysis) -> None:
     rows = analysis.ranking()[:60]
-    for rank, row in enumerate(rows):
-        series, named = _with_silences(analysis, row), rank < 6
-        label = literal(analysis.topics["topic"][row]) if named else None
-        style = {"label": label, "zorder": 3} if named else {"color": "0.7", "linewidth": 0.6}
-        axes.plot(series["time"], series["users"], **style)
+    curves = [_drawn_series(analysis, row)[0] for row in rows]
+    span = np.ptp(np.concatenate([curve["bin"] for curve in curves]))
+    apart = span > 50 * max(np.ptp(curve["bin"]) for curve in curves[:6])
+    for rank, curve in enumerate(curves):
+        time = curve["bin"] - curve["bin"][0] - 1 if apart else curve["time"]
+        style = {"zorder": 3} if rank < 6 else {"color": "0.7", "linewidth": 0.6}
+        axes.plot(time, curve["users"], **style)
     axes.set(ylabel="users in the bin", title=f"The {len(rows)} topics with the highest peaks")
-    axes.set_ylim(0, 1.3 * analysis.topics["peak"].max())
-    _label_time(axes, analysis)
-    named_lines = axes.lines[:6]  # Given outright, since legends skip labels like _name.
-    labels = [line.get_label() for line in named_lines]
-    axes.legend(named_lines, labels, fontsize="x-small", ncols=3, loc="upper center")
+    axes.set_ylim(0, 1.25 * analysis.topics["peak"].max())
+    if apart:
+        axes.set_xlabel("bins since the topic's first tweet")
+        axes.set_xlim(-1, max(np.ptp(curve["bin"]) for curve in curves[:6]))
+    else:
+        _label_time(axes, analysis)
+    labels = list(map(literal, analysis.topics["topic"][rows[:6]]))
+    axes.legend(axes.lines[:6], labels, fontsize="x-small", ncols=3, loc="upper center")
 
 
 def ranks(axes: Any, analysis: TopicAnalysis) -> None:
@@ -52,6 +55,9 @@ def spread_lifetime(axes: Any, analysis: TopicAnalysis) -> None:
     pairs = np.unique(analysis.topics["lifetime"] + 1j * analysis.topics["spread"])
     axes.loglog(pairs.real, pairs.imag, ".", alpha=0.5, rasterized=len(pairs) > _MOST_POINTS)
     axes.set(xlabel="lifetime (bins)", ylabel="spread (users)")
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter(LogFormatter())
+        axis.set_minor_formatter(LogFormatter())
 
 
 def mean_field(axes: Any, analysis: TopicAnalysis) -> None:
@@ -81,96 +87,98 @@ def mean_field(axes: Any, analysis: TopicAnalysis) -> None:
     axes.legend()
 
 
-def clusters(axes: Any, series: Columns) -> None:
-    axes.plot(series["time"], series["users"], **_USERS_STYLE)
-    for name in "largest", "second", "third":
-        axes.plot(series["time"], series[name], linewidth=1, label=f"{name} cluster")
-    axes.set(ylabel="users")
-    _second_axis(axes, series, "clusters", "number of clusters")
-
-
-def ratio(axes: Any, series: Columns) -> None:
-    axes.plot(series["time"], series["users"], **_USERS_STYLE)
-    axes.set(ylabel="users")
-    _second_axis(axes, series, "ratio", "largest / second cluster")
-
-
-def giant_share(axes: Any, series: Columns) -> None:
-    axes.plot(series["time"], np.where(series["users"], series["users"], np.nan), ".-", **_USERS_STYLE)
-    axes.plot(series["time"], series["adopters"], ".-", markersize=2, label="adopters so far")
-    axes.set(ylabel="users", yscale="log")
-    _second_axis(axes, series, "giant_share", "largest component's share", top=1)
-
-
-def conductance(axes: Any, series: Columns) -> None:
-    axes.plot(series["time"], series["users"], **_USERS_STYLE)
-    axes.set(ylabel="users")
-    _second_axis(axes, series, "conductance", "conductance", top=1)
-
-
-def _second_axis(axes: Any, series: Columns, name: str, label: str, top: float = 0) -> None:
-    right = axes.twinx()
-    right.plot(series["time"], series[name], "k.-", linewidth=0.7, markersize=2, label=label)
-    right.set(ylabel=label, ylim=(0, 1.03 * top or None))
-    right.spines["right"].set_visible(True)
-    axes.legend(
-        handles=[*axes.lines, *right.lines],
-        fontsize="x-small",
-        ncols=3,
-        loc="upper center",
-        bbox_to_anchor=(0.5, -0.2),
-    )
-
-
-def _with_silences(analysis: TopicAnalysis, row: int) -> Columns:
-    """A topic's series, with a row for the empty bin on each side of every active stretch."""
-    series = analysis.series_at(row)
-    time, width = series["time"], analysis.bin
-    step: Any = np.timedelta64(round(width * 1e6), "us") if time.dtype.kind == "M" else width
-    ends = np.flatnonzero(np.append(np.diff(time) > 1.5 * step, True))
-    begins = np.append(0, ends[:-1] + 1)
-    times = np.concatenate([time, time[begins] - step, time[ends] + step])
-    order = np.argsort(times)
-    before = np.concatenate([np.arange(len(time)), begins - 1, ends])[order]
-    active = order < len(time)
-    filled = {"time": times[order]}
+def _drawn_series(analysis: TopicAnalysis, row: int) -> tuple[Columns, bool]:
+    """A topic's series with the empty bin on each side of every active stretch, and whether
+    a long tail was left out."""
+    series, width = analysis.series_at(row), analysis.bin
+    time, dated = series["time"], series["time"].dtype.kind == "M"
+    step: Any = np.timedelta64(round(width * 1e6), "us") if dated else width
+    bins = np.rint((time - analysis.series["time"][0]) / step).astype(np.int64)
+    body = np.searchsorted(np.cumsum(series["tweets"]), _BODY * series["tweets"].sum())
+    cut = bool(bins[-1] - bins[0] > 4 * (bins[body] - bins[0]) + 20)
+    kept = bins[bins <= bins[body] + 5] if cut else bins
+    drawn = np.unique([kept - 1, kept, kept + 1])
+    times = time[0] + (drawn - bins[0]) * step
+    watched = times <= analysis.series["time"].max() + step / 2
+    drawn, filled = drawn[watched], {"bin": drawn[watched], "time": times[watched]}
+    latest = np.searchsorted(bins, drawn, "right") - 1
+    active = bins[latest] == drawn
     for name in "users", "clusters", "largest", "second", "third":
-        filled[name] = np.where(active, series[name][before], 0)
+        filled[name] = np.where(active, series[name][latest], 0)
     for name in "ratio", "conductance":
-        filled[name] = np.where(active, series[name][before], np.nan)
-    for name in "adopters", "giant_share":
-        filled[name] = np.where(before >= 0, series[name][before], np.nan)
-    return filled
+        filled[name] = np.where(active, series[name][latest], np.nan)
+    for name in "adopters", "giant_share", "cumulative_conductance":
+        filled[name] = np.where(latest >= 0, series[name][latest], np.nan)
+    return filled, cut
+
+
+def _one_topic(panels: Any, analysis: TopicAnalysis, row: int, name: str) -> None:
+    """Users above, and a measure of their graph below."""
+    (upper, lower), (series, cut) = panels, _drawn_series(analysis, row)
+    with_users, measures, label = OF_EACH[name]
+    upper.fill_between(series["time"], series["users"], color="0.8", label="users in the bin")
+    for axes, lines in (upper, with_users), (lower, measures):
+        for column, text in lines.items():
+            axes.plot(series["time"], series[column], ".-", markersize=2, linewidth=0.8, label=text)
+    title = f"topic {literal(analysis.topics['topic'][row])}" + (
+        ", without its tail" if cut else ""
+    )
+    upper.set(title=title, ylabel="users", yscale="log" if name == "giant-share" else "linear")
+    upper.legend(fontsize="x-small")
+    upper.sharex(lower)
+    upper.tick_params(labelbottom=False)
+    lower.set_ylabel(label)
+    lower.set_ylim(0, 1.03 if name in ("giant-share", "conductance") else None)
+    if len(measures) > 1:
+        lower.legend(fontsize="x-small")
+    _label_time(lower, analysis)
+    upper.xaxis.get_offset_text().set_visible(False)
 
 
 def _label_time(axes: Any, analysis: TopicAnalysis) -> None:
     if analysis.series["time"].dtype.kind == "M":
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator(), tz="UTC"))
+        axes.xaxis.set_major_formatter(
+            ConciseDateFormatter(axes.xaxis.get_major_locator(), tz="UTC")
+        )
         axes.set_xlabel("time (UTC)")
     else:
         axes.set_xlabel(f"time ({analysis.time_unit})" if analysis.time_unit else "time")
 
 
 def contrasting_rows(analysis: TopicAnalysis) -> list[int]:
-    """The topic with the highest peak, and the widest of those with under a tenth of that peak
-    or, failing them, the one with the median peak."""
-    ranking, peak = analysis.ranking(), analysis.topics["peak"]
-    minor = ranking[peak[ranking] < peak.max() / 10]
-    other = minor[analysis.topics["spread"][minor].argmax()] if len(minor) else ranking[len(ranking) // 2]
+    """The topic with the highest peak, and the widest that ended with under a tenth of that peak
+    or, if there is none, the one with the median peak."""
+    ranking, peak, time = analysis.ranking(), analysis.topics["peak"], analysis.series["time"]
+    minor = (peak < peak.max() / 10) & (time[analysis.offset[1:] - 1] < time.max())
+    widest = (analysis.topics["spread"] * minor).argmax()
+    other = widest if minor.any() else ranking[len(ranking) // 2]
     return list(dict.fromkeys([int(ranking[0]), int(other)]))
 
 
-OF_ALL: dict[str, Panel] = {
+OF_ALL: dict[str, Callable[[Any, TopicAnalysis], None]] = {
     "evolution": evolution,
     "ranks": ranks,
     "spread-lifetime": spread_lifetime,
     "mean-field": mean_field,
 }
-OF_EACH: dict[str, TopicPanel] = {
-    "clusters": clusters,
-    "ratio": ratio,
-    "giant-share": giant_share,
-    "conductance": conductance,
+# The lines drawn with the users, the lines drawn below them, and the lower axis's label.
+OF_EACH: dict[str, tuple[dict[str, str], dict[str, str], str]] = {
+    "clusters": (
+        {name: f"{name} cluster" for name in ("largest", "second", "third")},
+        {"clusters": ""},
+        "number of clusters",
+    ),
+    "ratio": ({}, {"ratio": ""}, "largest / second cluster"),
+    "giant-share": (
+        {"adopters": "adopters so far"},
+        {"giant_share": ""},
+        "giant component's share",
+    ),
+    "conductance": (
+        {},
+        {"conductance": "users in the bin", "cumulative_conductance": "adopters so far"},
+        "conductance",
+    ),
 }
 
 
@@ -181,15 +189,9 @@ def plot_topics(
     name = known_name(name, ["overview", *OF_ALL, *OF_EACH], "figure")
     if name in OF_EACH:
         rows = chosen_rows(analysis, topics)
-        across = min(len(rows), 2)
-        with figure(path, -(-len(rows) // across), across, (5.8, 4.3)) as axes:
-            panels = np.atleast_1d(axes)
-            for panel, row in zip(panels, rows, strict=False):
-                OF_EACH[name](panel, _with_silences(analysis, row))
-                panel.set_title(f"topic {literal(analysis.topics['topic'][row])}")
-                _label_time(panel, analysis)
-            for panel in panels[len(rows) :]:
-                panel.set_visible(False)
+        with figure(path, 2, len(rows), (5.8, 2.8)) as axes:
+            for panels, row in zip(axes.reshape(2, -1).T, rows, strict=True):
+                _one_topic(panels, analysis, row, name)
     elif name in OF_ALL:
         with figure(path, panel=(7.5, 4.5)) as axes:
             OF_ALL[name](axes, analysis)

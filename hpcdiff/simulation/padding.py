@@ -6,10 +6,13 @@ from hpcdiff.simulation.graph import Graph
 
 
 def padded_rows(graph: Graph, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Offsets and targets. The padding is the node count, which is no node's number."""
+    """Offsets and targets. The padding is the node count, which is no node's number.
+
+    The targets end with a spare stretch of padding, so they are never empty.
+    """
     degree = graph.out_degree()
     offset = np.concatenate([[0], np.cumsum(-(-degree // width) * width)])
-    target = np.full(offset[-1], graph.nodes, np.int32)
+    target = np.full(offset[-1] + width, graph.nodes, np.int32)
     runs = np.stack([degree, np.diff(offset) - degree], axis=1).ravel()
-    target[np.tile([True, False], graph.nodes).repeat(runs)] = graph.target
+    target[:-width][np.tile([True, False], graph.nodes).repeat(runs)] = graph.target
     return offset, target

@@ -16,7 +16,7 @@ from hpcdiff._ext.rumour import (
 from hpcdiff.errors import require
 from hpcdiff.memory import require_memory
 from hpcdiff.rng import generator
-from hpcdiff.simulation.assembly import joined_columns
+from hpcdiff.simulation.batches import joined_columns
 from hpcdiff.simulation.cascade_models import STARTS, starts
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.model import Batch, Columns, Model, Table, Total
@@ -30,12 +30,14 @@ MEETINGS = {
     "daley-kendall": (STOPS_TELLER | STOPS_LISTENER, 0),
     "both": (STOPS_TELLER | STOPS_LISTENER, STOPS_TELLER | STOPS_LISTENER),
 }
+_BYTES_PER_NODE = 300  # The kernel keeps 24 runs in progress.
 
 
 def never_told_limit(variant: str) -> float:
     """The share that never hears, from one starter on a complete graph of endless size."""
     share = 0.25
     for _ in range(100):
+        # θ = exp(-2 (1 - θ)), or 1 - θ + 2 θ ln θ = 0 if both always stop.
         share = 1 / (1 - 2 * np.log(share)) if variant == "both" else np.exp(2 * (share - 1))
     return float(share)
 
@@ -58,6 +60,9 @@ class Rumours:
         self._named = np.unique(chosen.get("starters", [])).astype(np.int32)
         self._random = chosen.get("random_starters", 0)
         self._starters = len(self._named) + self._random
+        if not graph.is_complete:
+            needed = _BYTES_PER_NODE * graph.nodes + 16 * graph.arcs
+            require_memory(needed, "spreading rumours on this graph", "use a smaller one")
 
     @cached_property
     def _kernel(self) -> GraphRumours:
@@ -99,7 +104,9 @@ class Rumours:
 
     def _steps(self, key: int, run: int, told: int) -> Columns:
         """Repeat a run contact by contact, and put back the idle draws that the kernel skips."""
-        graph, room = self._graph, 4 * told + 1000  # Contacts that change nothing need a coin's luck.
+        # At most 2 × told contacts change something. Of the others, which take a losing coin,
+        # there are under told / 2 on average; the chance of filling the room is below 2^-1000.
+        graph, room = self._graph, 4 * told + 2000
         require_memory(100 * room, "recording a rumour's steps", "use a smaller graph")
         effect, ends = np.zeros(room, np.uint8), np.zeros((room, 2), np.int32)
         if graph.is_complete:

@@ -25,21 +25,27 @@ class Cells:
     width: float
 
     @classmethod
-    def gather(
-        cls, user: np.ndarray, topic: np.ndarray, time: np.ndarray, width: float, wanted: range
-    ) -> "Cells":
-        """The cells of the `wanted` topics, from tweets in order of time."""
+    def gather(cls, user: np.ndarray, topic: np.ndarray, time: np.ndarray, width: float) -> "Cells":
+        """The cells of tweets that are in order of time. Users and topics are int32 numbers."""
         require(len(user) <= MOST_TWEETS, f"the limit is {MOST_TWEETS:,} tweets")
         bins, bin_offset = _bins(time, width)
-        topics = max(int(topic.max(initial=0)) + 1, wanted.stop)
-        users = int(user.max(initial=0)) + 1
-        offset, rows, members = gather_cells(user, topic, bin_offset, users, topics)
-        offset = offset[wanted.start : wanted.stop + 1]
-        members = members[rows[: offset[0], 2].sum() : rows[: offset[-1], 2].sum()]
-        place, tweets, distinct, new = rows[offset[0] : offset[-1]].T.copy()
-        used = wanted.start + np.flatnonzero(np.diff(offset))
-        offset = np.unique(offset) - offset[0]
-        return cls(used, offset, bins[place], tweets, distinct, new, members, float(width))
+        counts = (int(numbers.max(initial=0)) + 1 for numbers in (user, topic))
+        offset, rows, members = gather_cells(user, topic, bin_offset, *counts)
+        place, tweets, users, new = rows.T.copy()
+        topics = np.flatnonzero(np.diff(offset))
+        offset = np.append(offset[topics], offset[-1])
+        return cls(topics, offset, bins[place], tweets, users, new, members, float(width))
+
+    def of_topics(self, wanted: range) -> "Cells":
+        first, end = np.searchsorted(self.topics, [wanted.start, wanted.stop])
+        offset = self.offset[first : end + 1]
+        bins, tweets, users, new = (
+            column[offset[0] : offset[-1]]
+            for column in (self.bin, self.tweets, self.users, self.new_users)
+        )
+        members = self.members[self.users[: offset[0]].sum() :][: users.sum()]
+        topics, offset = self.topics[first:end], offset - offset[0]
+        return Cells(topics, offset, bins, tweets, users, new, members, self.width)
 
     @property
     def time(self) -> np.ndarray:
@@ -74,10 +80,14 @@ class Cells:
 
 def _bins(time: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
     """The bins that hold tweets, and where each begins among them."""
-    require(np.abs(time[[0, -1]] if len(time) else 0).max() < 1e15 * width, "the bin is too narrow")
+    farthest = max(-time[0], time[-1]) if len(time) else 0
+    require(farthest < 1e14 * width, "the bin is too narrow for times this large")
     bins, starts, previous = [np.zeros(0)], [], -np.inf
     for start in range(0, len(time), 2**16):  # Pieces stay in the cache.
-        piece = np.floor(time[start : start + 2**16] / width)
+        piece = time[start : start + 2**16] / width
+        if width % 1:
+            piece += np.abs(piece) * 2.0**-51  # 0.3 / 0.1 falls just short of 3.
+        np.floor(piece, out=piece)
         begins = np.flatnonzero(np.append(piece[0] > previous, piece[1:] > piece[:-1]))
         bins.append(piece[begins])
         starts.append(start + begins)

@@ -55,8 +55,6 @@ class Topics:
             values["tweet_rate"] <= _LONGEST_MEMORY * values["local_decay"],
             f"local_decay must be at least tweet_rate / {_LONGEST_MEMORY:,}",
         )
-        fastest = max(values["global_decay"], values["local_decay"], 1 / values["bin"])
-        require(fastest * duration <= 1e10, "a decay or the bin is too brief for this duration")
         tweets = graph.nodes * values["tweet_rate"] * duration
         topics = values["topic_rate"] * duration
         cure = "use fewer users, lower rates or a shorter duration"
@@ -64,6 +62,8 @@ class Topics:
         require(max(tweets, topics) <= MOST_TWEETS, f"{work} passes {MOST_TWEETS:,}; {cure}")
         needed = _BYTES_PER_TWEET * tweets + _BYTES_PER_TOPIC * topics + 10 * graph.arcs
         require_memory(needed, work, cure)
+        fastest = max(values["global_decay"], values["local_decay"], 1 / values["bin"])
+        require(fastest * duration <= 1e10, "a decay or the bin is too brief for this duration")
 
     @cached_property
     def _followed(self) -> tuple[np.ndarray, np.ndarray]:
@@ -83,11 +83,16 @@ class Topics:
         warm = len(time) - np.searchsorted(time, self._from) or math.nan
         measured = range(*np.searchsorted(birth, [self._from, self._until]))
         weight = values["local_weight"] * timeline.weight_seen / warm
-        return Tweets(user, entries[:, 0], time, birth, measured, weight, timeline.global_picks / warm)
+        return Tweets(
+            user, entries[:, 0], time, birth, measured, weight, timeline.global_picks / warm
+        )
 
     def __call__(self, key: int, first: int, count: int, record: Collection[str]) -> Batch:
         run, width = self.tweets(key, first), self._values["bin"]
-        cells = Cells.gather(run.user, run.topic, run.time, width, run.measured)
+        cells = Cells.gather(run.user, run.topic, run.time, width)
+        # A topic of the warm-up may still hold everyone, and that is not sub-viral.
+        busiest = cells.users[cells.time + width > self._from].max(initial=0)
+        cells = cells.of_topics(run.measured)
         topics = {"topic": cells.topics, "birth": run.birth[cells.topics], **cells.measures()}
         tables = {"topics": topics}
         if "evolution" in record:
@@ -102,9 +107,8 @@ class Topics:
         # A tenth of all users when each tweets once a bin, and in step with activity otherwise.
         large = 0.1 * self._graph.nodes * math.expm1(-self._values["tweet_rate"] * width)
         scalars = {
-            **_summary(topics, large / math.expm1(-1)),
+            **_summary(topics, len(run.measured), busiest, large / math.expm1(-1)),
             "tweets": len(run.time),
-            "topics_born": len(run.measured),
             "global_share": run.global_share,
             "mean_weight": run.mean_weight,
         }
@@ -126,28 +130,30 @@ def _poisson_times(rate: float, duration: float, rng: np.random.Generator) -> np
     return times[:-1]
 
 
-def _summary(topics: Columns, large_peak: float) -> dict[str, float]:
+def _summary(topics: Columns, born: int, busiest: int, large_peak: float) -> dict[str, float]:
     adopted = len(topics["peak"])
     peak, spread, lifetime = (
-        topics[name] if adopted else np.zeros(1, np.int64) for name in ("peak", "spread", "lifetime")
+        topics[name] if adopted else np.zeros(1, np.int64)
+        for name in ("peak", "spread", "lifetime")
     )
     top, median = peak.max(), np.median(peak)
-    if top < large_peak:
+    if busiest < large_peak:
         regime = "sub-viral"
     elif median >= large_peak:
         regime = "super-viral"
     else:
-        regime = "viral" if top >= 10 * median else "mixed"
+        regime = "viral" if busiest >= 10 * median else "mixed"
     return {
         "regime": REGIMES.index(regime),
         "top_peak": top,
         "median_peak": median,
         "peak_ratio": top / median if adopted else math.nan,
-        "large_share": np.mean(peak >= large_peak),
+        "large_share": np.sum(peak >= large_peak) / max(born, 1),
         "top_spread": spread.max(),
         "median_spread": np.median(spread),
         "top_lifetime": lifetime.max(),
         "median_lifetime": np.median(lifetime),
+        "topics_born": born,
         "topics_adopted": adopted,
     }
 
