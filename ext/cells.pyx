@@ -105,9 +105,6 @@ cdef class Splitter:
                         return rows
                     at += 1
                     kept = out
-                    if breaks and not role[at[0]]:  # This quote opens some other text.
-                        self.fault = OPEN_QUOTE
-                        return rows
                 byte = at[0]
                 while not role[byte] & ENDS_CELL:
                     out[0] = byte
@@ -116,6 +113,9 @@ cdef class Splitter:
                     byte = at[0]
                 while out > kept and role[(out - 1)[0]] & BLANK:
                     out -= 1
+                if cell < kept < out and breaks:  # That last quote opened some other text.
+                    self.fault = OPEN_QUOTE
+                    return rows
                 offset[1] = out - (data + slot * size)
                 cells += 1
                 if out > cell:

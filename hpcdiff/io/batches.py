@@ -80,17 +80,17 @@ def text_batches(path: Path, layout: Layout, places: Mapping[str, int]) -> Itera
         if above:
             lines = block.splitlines(keepends=True)
             block, above = b"".join(lines[above:]), max(0, above - len(lines))
-        block = rest + block
-        used, numbers, offsets, data = splitter.split(block or b"\n")
+        if not (block := rest + block):
+            continue
+        used, numbers, offsets, data = splitter.split(block)
         rest = block[used:]
         if len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1:
             numbers = range(numbers[0], numbers[-1] + 1)
         else:
             numbers = numbers.copy()
         columns = {name: from_buffers(offsets[i], data[i]) for i, name in enumerate(places)}
-        newly_skipped = splitter.skipped_lines - skipped if block else 0
+        yield Batch(columns, Origin(str(path), "line", numbers), splitter.skipped_lines - skipped)
         skipped = splitter.skipped_lines
-        yield Batch(columns, Origin(str(path), "line", numbers), newly_skipped)
         if splitter.fault or len(rest) > _LONGEST_ROW_BYTES:
             break
     if splitter.fault == Fault.WRONG_WIDTH:
@@ -130,10 +130,7 @@ def memory_batches(table: Any, fields: Sequence[Field], others: bool = False) ->
         require(rows.ndim == 2, "the rows of a table must all have the same length")
         table, keys, header = rows.T, list(range(rows.shape[1])), None
     else:
-        keys = table if isinstance(table, Mapping) else getattr(table, "column_names", None)
-        keys = getattr(table, "columns", None) if keys is None else keys
-        require(keys is not None, f"cannot read a table from a {type(table).__name__}")
-        keys = list(keys)
+        keys = _column_keys(table)
         header = None if keys == list(range(len(keys))) else [str(key) for key in keys]
     places = _places(fields, header, len(keys), "the table", others)
     columns = {name: as_arrow(table[keys[column]]) for name, column in places.items()}
@@ -147,6 +144,14 @@ def memory_batches(table: Any, fields: Sequence[Field], others: bool = False) ->
             replace(whole, numbers=whole.numbers[part]),
             headings=_headings(header, places),
         )
+
+
+def _column_keys(table: Any) -> list[Any]:
+    for attribute in "column_names", "columns":  # Arrow's, then a data frame's
+        if hasattr(table, attribute):
+            return list(getattr(table, attribute))
+    require(isinstance(table, Mapping), f"cannot read a table from a {type(table).__name__}")
+    return list(table)
 
 
 def _joined(column: pa.Array | pa.ChunkedArray) -> pa.Array:

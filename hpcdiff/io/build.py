@@ -18,7 +18,7 @@ from hpcdiff.io.locality import locality_order
 from hpcdiff.io.threads import bounds, event_ranges, in_threads, row_ranges
 from hpcdiff.memory import require_memory
 
-BYTES_PER_EVENT = 48
+_BYTES_PER_EVENT = 40
 
 
 def build_cascades(
@@ -36,30 +36,36 @@ def build_cascades(
     depends only on the set of events, never on their order or codes. Events with the same time
     are in order of node id. `report` is added to the result's.
     """
-    return arrange(cascade_ids, node_ids, cascade, node, time, time_unit, report).loaded()
+    columns = {"cascade": cascade, "node": node, "time": time}
+    return arrange(cascade_ids, node_ids, columns, time_unit, report).loaded()
 
 
 def arrange(
     cascade_ids: Any,
     node_ids: Any,
-    cascade: Any,
-    node: Any,
-    time: Any,
+    columns: dict[str, Any],
     time_unit: str | None,
     report: Mapping[str, Any] | None,
 ) -> CascadeData:
-    """As build_cascades, but the ids stay in Arrow, from which a file is quicker to write."""
-    time = np.ascontiguousarray(time, np.float64)
+    """As build_cascades, but the ids stay in Arrow, from which a file is quicker to write.
+
+    It empties `columns`, so that their memory is free for the result.
+    """
+    cascade, node = columns.pop("cascade"), columns.pop("node")
+    time = np.ascontiguousarray(columns.pop("time"), np.float64)
     given = len(time)
     require(len(cascade) == len(node) == given, "cascade, node and time differ in length")
     require(given, "there are no events")
-    require_memory(BYTES_PER_EVENT * given, f"arranging {given:,} events", "use a larger host")
+    require_memory(_BYTES_PER_EVENT * given, f"arranging {given:,} events", "use a larger host")
     span = float(time.max()) - float(time.min())
     require(span < float(np.finfo(np.float32).max), "times must be finite and span less than 1e38")
     cascade_ids, cascade = _canonical(cascade_ids, cascade, "cascade")
     node_ids, node = _canonical(node_ids, node, "node")
 
-    start, sizes, grouped = _grouped_by_cascade(cascade, node, time, len(cascade_ids), len(node_ids))
+    start, sizes, grouped = _grouped_by_cascade(
+        cascade, node, time, len(cascade_ids), len(node_ids)
+    )
+    del cascade, node, time
 
     cascade_order = np.flatnonzero(sizes)
     offset = offsets_of(sizes[cascade_order])

@@ -22,7 +22,7 @@ _NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 class CellError(Exception):
     """A row of the whole table, and what is wrong with it."""
 
-    def __init__(self, row: int, message: str) -> None:
+    def __init__(self, row: int | np.integer, message: str) -> None:
         self.row, self.message = int(row), message
 
 

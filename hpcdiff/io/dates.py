@@ -25,7 +25,7 @@ ORDERS = ("dmy", "mdy", "ymd")
 class BadCell(Exception):
     """A cell that cannot be read, by its row in the column at hand."""
 
-    def __init__(self, row: int, cause: str) -> None:
+    def __init__(self, row: int | np.integer, cause: str) -> None:
         self.row, self.cause = int(row), cause
 
 
@@ -61,7 +61,7 @@ def from_digits(numbers: np.ndarray) -> np.ndarray:
 def parse_dates(texts: pa.Array, date_format: str | None) -> np.ndarray:
     """NaN for what is no date. `date_format` is one of ORDERS or a strptime pattern."""
     if date_format is not None and date_format not in ORDERS:
-        return _each_distinct(texts, lambda text: _by_pattern(text, date_format))
+        return _all_by_pattern(texts, date_format)
     if re.match(_YEAR_LAST, texts[0].as_py()):
         texts = pc.replace_substring_regex(texts, _YEAR_LAST, r"\1 \3 \2")
     # Both sides of the first colon have few distinct values, however long the column is.
@@ -90,6 +90,18 @@ def _each_distinct(texts: pa.Array, parse: Callable[[str], object]) -> np.ndarra
     coded = texts.dictionary_encode()
     values = np.array([parse(text) for text in coded.dictionary.to_pylist()], np.float64)
     return values[to_numbers(coded.indices, np.int32)]
+
+
+def _all_by_pattern(texts: pa.Array, pattern: str) -> np.ndarray:
+    """Arrow is fast, but lacks %f, and takes 30 February for a day early in March."""
+    stamps = pc.strptime(texts, pattern, "s", error_is_null=True)
+    sound = pc.and_(pc.greater(pc.day(stamps), 3), pc.greater(pc.year(stamps), 999))
+    doubtful = np.flatnonzero(~sound.fill_null(False).to_numpy(zero_copy_only=False))
+    if "%z" in pattern.lower():
+        doubtful = np.arange(len(texts))
+    seconds = from_timestamps(stamps)
+    seconds[doubtful] = _each_distinct(texts.take(doubtful), lambda t: _by_pattern(t, pattern))
+    return seconds
 
 
 def _by_pattern(text: str, pattern: str) -> float:

@@ -17,6 +17,7 @@ from hpcdiff.io.fields import Field
 from hpcdiff.io.files import as_paths, sample_lines
 from hpcdiff.io.gdelt import gdelt_batches, is_gdelt
 from hpcdiff.io.hdf5 import is_hdf5
+from hpcdiff.io.layout import find_layout
 from hpcdiff.io.line_formats import (
     deephawkes_batches,
     detect_line_format,
@@ -52,7 +53,9 @@ def read_events(source: Any, options: ReadOptions, line_ids: PathLike | None = N
         return _from_matrix(source.tocoo(), options)
 
     fields = [
-        replace(f, position=i, option=f"--{f.name}-column", chosen=options.chosen_columns.get(f.name))
+        replace(
+            f, position=i, option=f"--{f.name}-column", chosen=options.chosen_columns.get(f.name)
+        )
         for i, f in enumerate(_FIELDS)
     ]
     if paths is None:
@@ -77,8 +80,7 @@ def read_events(source: Any, options: ReadOptions, line_ids: PathLike | None = N
         **({"dropped_without_source": table.dropped} if "gdelt" in found else {}),
     }
     ids = table.id_text["cascade"], table.id_text["node"]
-    codes = table["cascade"], table["node"]
-    return arrange(*ids, *codes, table["time"], table.time_unit, report)
+    return arrange(*ids, table.columns, table.time_unit, report)
 
 
 def _detect_format(path: Path, options: ReadOptions) -> str | None:
@@ -94,10 +96,21 @@ def _detect_format(path: Path, options: ReadOptions) -> str | None:
     return (not options.chosen_columns and detect_line_format(path, sample)) or "table"
 
 
+def _table_batches(path: Path, fields: Sequence[Field]) -> Iterator[Batch]:
+    layout = None if is_parquet(path) else find_layout(sample_lines(path), fields)
+    if layout and layout.header is None and layout.filled > len(fields):
+        require(
+            all(field.chosen is not None for field in fields),
+            f"{path} has {layout.filled} columns and no header; give the positions with "
+            "--cascade-column, --node-column and --time-column, or name another --format",
+        )
+    return file_batches(path, fields)
+
+
 def _batches(path: Path, form: str | None, fields: Sequence[Field]) -> Iterator[Batch]:
     match form:
         case "table":
-            return file_batches(path, fields)
+            return _table_batches(path, fields)
         case "gdelt":
             return gdelt_batches(path, fields)
         case "lines":
@@ -146,4 +159,5 @@ def _from_matrix(matrix: Any, options: ReadOptions) -> CascadeData:
     rows, cascade = np.unique(matrix.row, return_inverse=True)
     columns, node = np.unique(matrix.col, return_inverse=True)
     report = {"format": "matrix", "events_read": len(matrix.data)}
-    return arrange(rows, columns, cascade, node, matrix.data, options.time_unit, report)
+    events = {"cascade": cascade, "node": node, "time": matrix.data}
+    return arrange(rows, columns, events, options.time_unit, report)

@@ -60,7 +60,7 @@ def export(
     require(
         format is None or f".{format}" in map(str.lower, Path(output).suffixes),
         f"cannot write {output} from a {kind} file as {format}; a table's format follows its "
-        f"ending (.csv, .tsv or .parquet), and the other formats are: {', '.join(writers) or 'none'}",
+        f"ending (.csv, .tsv or .parquet), and other formats are: {', '.join(writers) or 'none'}",
     )
     tables = _tables(module, path)
     require(tables, f"a {kind} file has no tables to export")

@@ -73,10 +73,14 @@ def _may_go_by_position(fields: Sequence[Field], places: dict[str, int], width: 
     """A pair of columns, such as an edge list, may have any names."""
     needed = [field for field in fields if not field.optional or field.chosen is not None]
     free = set(range(width)) - set(places.values())
-    return len(needed) == len(free) + sum(f.name in places for f in needed) == 2 and all(
-        field.chosen is None and places.get(field.name, field.position) == field.position
-        for field in needed
-    ) and all(field.position in free for field in needed if field.name not in places)
+    return (
+        len(needed) == len(free) + sum(f.name in places for f in needed) == 2
+        and all(
+            field.chosen is None and places.get(field.name, field.position) == field.position
+            for field in needed
+        )
+        and all(field.position in free for field in needed if field.name not in places)
+    )
 
 
 def _describe_missing(field: Field, header: Sequence[str] | None, width: int, source: str) -> str:

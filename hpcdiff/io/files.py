@@ -4,6 +4,7 @@ import codecs
 import os
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,7 +20,7 @@ _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\x28\xb5\x2f\xfd": "z
 
 def as_paths(source: object) -> list[Path] | None:
     """The files that `source` names, a folder standing for those in it; None if it is data."""
-    named = source if isinstance(source, list | tuple) else [source]
+    named: Any = source if isinstance(source, list | tuple) else [source]
     if not all(isinstance(name, str | os.PathLike) for name in named):
         return None
     paths = []
@@ -33,6 +34,8 @@ def as_paths(source: object) -> list[Path] | None:
             require(path.is_file(), f"{path} is not a regular file; save its content first")
             paths.append(path)
     require(paths, "no files were given")
+    path, times = Counter(path.resolve() for path in paths).most_common(1)[0]
+    require(times == 1, f"{path} is given {times} times")
     return paths
 
 

@@ -13,11 +13,12 @@ from hpcdiff.io.files import sample_lines
 from hpcdiff.io.ids import take, text_buffers
 from hpcdiff.io.layout import Layout
 
-_COLUMNS = (
+_HEADER = (
     "GlobalEventID EventTimeDate MentionTimeDate MentionType MentionSourceName MentionIdentifier "
     "SentenceID Actor1CharOffset Actor2CharOffset ActionCharOffset InRawText Confidence "
     "MentionDocLen MentionDocTone MentionDocTranslationInfo Extras"
-).split()
+)
+_COLUMNS = _HEADER.split()
 _POSITIONS = {"cascade": 0, "node": 4, "time": 2}
 _ROW = re.compile(r'"?\d+"?([\t,;])("?\d{14}"?\1){2}"?\d"?\1')
 

@@ -31,12 +31,16 @@ def transposed(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The same events grouped by partner, each group in order of row."""
     ranges = row_ranges(offset)
-    new_offset, cursors = plan_groups(partner, size, [slice(*offset[[r.start, r.stop]]) for r in ranges])
+    new_offset, cursors = plan_groups(
+        partner, size, [slice(*offset[[r.start, r.stop]]) for r in ranges]
+    )
     new_partner = np.empty_like(partner)
     new_delay = None if delay is None else np.empty_like(delay)
 
     def move(rows: slice, cursor: np.ndarray) -> None:
-        kernel.transpose(bounds(offset, rows), partner, delay, rows.start, cursor, new_partner, new_delay)
+        kernel.transpose(
+            bounds(offset, rows), partner, delay, rows.start, cursor, new_partner, new_delay
+        )
 
     in_threads(move, ranges, cursors)
     return new_offset, new_partner, new_delay

@@ -9,7 +9,6 @@ import pyarrow as pa
 from hpcdiff._ext.ids import rank_texts
 from hpcdiff.errors import HpcdiffError
 
-
 _FEW_TEXTS = 1 << 18
 
 

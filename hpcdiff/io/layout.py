@@ -28,6 +28,7 @@ class Layout:
     lines_above: int = 0  # titles, comments and the header
     comments: int = Comments.NONE
     quoted: bool = True
+    filled: int = 0  # the most cells that are not empty in a row of the sample
 
 
 class _Row(NamedTuple):
@@ -77,7 +78,11 @@ class _Reading:
         while header and not header[-1]:
             header = header[:-1]
         width = len(header) if header else self.width
-        return Layout(self.separator, width, header, lines_above, comments)
+        body = [row for row in self.rows if row.start >= lines_above and not row.marked]
+        filled = max((sum(map(bool, row.cells)) for row in body), default=0)
+        return Layout(
+            self.separator, width, header, lines_above, comments, filled=min(filled, width)
+        )
 
 
 def _split(lines: Sequence[str], separator: str) -> list[_Row]:
@@ -135,8 +140,11 @@ def _with_known_header(readings: list[_Reading], needed: Sequence[Field]) -> Lay
 def _is_data(reading: _Reading, row: _Row) -> bool:
     """Whether a header cannot follow this row."""
     titled = row.end < len(reading.lines) and not reading.lines[row.end].strip(" \t,;\r\n")
-    return all(row.cells) and not titled and len(reading.valued) == reading.width and all(
-        _VALUE.fullmatch(cell) for cell in row.cells
+    return (
+        all(row.cells)
+        and not titled
+        and len(reading.valued) == reading.width
+        and all(_VALUE.fullmatch(cell) for cell in row.cells)
     )
 
 
@@ -148,8 +156,10 @@ def _by_position(reading: _Reading, fields: Sequence[Field]) -> Layout:
         later = reading.rows[index + 1 :]
         if row.marked and _is_comment(reading, row, later):
             pass
-        elif regular and all(row.cells[c] for c in reading.valued) and (
-            _is_header(reading, row, later, fields)
+        elif (
+            regular
+            and all(row.cells[c] for c in reading.valued)
+            and (_is_header(reading, row, later, fields))
         ):
             header = row.cells
         elif header or not _is_title(reading, row, later):

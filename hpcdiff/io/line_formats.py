@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ _TWO_PAIRS = re.compile(rf"\s*[^\s,]+, ?{_TIME}\s+[^\s,]+, ?{_TIME}(\s|$)")
 _PATHS = re.compile(rf"([^\t]+\t){{3}} *\d+ *\t *[^\s:]+:{_TIME}(\s|$)")
 _NETINF_NODE = re.compile(r"\s*(\d+)\s*,[^,]*$")
 _COMMENT = re.compile(rb"#(\s|[^,]*$)")
+_TITLE = re.compile(rb"(?!\d)(?!.*([,:] ?[-+.]?\d|\S,[^\s,]))")
 _SPACES_AT_COMMA = re.compile(rb"[ \t]*,[ \t]*")
 
 
@@ -33,7 +34,7 @@ class Lines:
     numbers: np.ndarray
     skipped: int = 0
 
-    def refuse(self, line: int, cause: str) -> HpcdiffError:
+    def refuse(self, line: int | np.integer, cause: str) -> HpcdiffError:
         return HpcdiffError(f"{self.path}, line {self.numbers[line]}: {cause}")
 
     def batch(self, line_of_event: np.ndarray, **columns: pa.Array) -> Batch:
@@ -43,25 +44,34 @@ class Lines:
 
 def detect_line_format(path: Path, sample: list[str]) -> str | None:
     """The format of a file with these first lines, or None if it may be a table."""
-    lines = [line for line in sample if line.strip() and not _COMMENT.match(line.encode())]
+    texts, kept = _content([line.encode() for line in sample], titled=True)
+    lines = [texts[i].decode() for i in kept]
     if not lines:
         return None
     if _PATHS.match(lines[0]):
         return "deephawkes"
     if any(map(_TWO_PAIRS.match, lines[:1] if lines[0].count(",") > 1 else lines)):
         return "lines"
-    nodes = [_NETINF_NODE.match(line) for line in takewhile(str.strip, sample)]
+    nodes = [_NETINF_NODE.match(line) for line in takewhile(str.strip, sample[kept[0] :])]
     if _NETINF_NODE.match(lines[0]) and 2 * sum(map(bool, nodes)) >= len(nodes):
-        for block in _after_node_list(path, []):
+        for block in after_node_list(path, []):
             return "infopath" if re.match(rb"[^,]*;", block.texts[0]) else "netinf"
     return None
+
+
+def _content(lines: list[bytes], titled: bool) -> tuple[list[bytes], list[int]]:
+    """The lines stripped, and which of them are not empty, comments or a leading title."""
+    texts = [line.strip().rstrip(b", ") for line in lines]
+    kept = [i for i, text in enumerate(texts) if text and not _COMMENT.match(text)]
+    if titled:
+        kept = list(dropwhile(lambda i: _TITLE.match(texts[i]), kept))
+    return texts, kept
 
 
 def _read_lines(path: Path) -> Iterator[Lines]:
     first = 1
     for block in read_blocks(path):
-        texts = [line.strip() for line in block.splitlines()]
-        kept = [i for i, text in enumerate(texts) if text and not _COMMENT.match(text)]
+        texts, kept = _content(block.splitlines(), titled=first == 1)
         numbers = first + np.array(kept, np.int64)
         first += len(texts)
         if kept:
@@ -101,7 +111,7 @@ def pair_batches(path: Path) -> Iterator[Batch]:
         yield lines.batch(line, node=node, time=time)
 
 
-def _after_node_list(path: Path, node_lines: list[Lines]) -> Iterator[Lines]:
+def after_node_list(path: Path, node_lines: list[Lines]) -> Iterator[Lines]:
     """What follows the first gap. The lines before it go to `node_lines`."""
     blocks, last = _read_lines(path), None
     for lines in blocks:
@@ -113,13 +123,13 @@ def _after_node_list(path: Path, node_lines: list[Lines]) -> Iterator[Lines]:
             yield from blocks
 
 
-def _node_names(node_lines: list[Lines]) -> tuple[pa.Array, pa.Array]:
+def node_names(node_lines: list[Lines]) -> tuple[pa.Array, pa.Array]:
     """The ids of the node list and their names; the ids again unless the names are distinct."""
     names: dict[bytes, bytes] = {}
     for lines in node_lines:
         for line, text in enumerate(lines.texts):
-            number, comma, name = (part.strip() for part in text.partition(b","))
-            if not comma or number in names:
+            number, _, name = (part.strip() for part in text.partition(b","))
+            if not number.isdigit() or number in names:
                 raise lines.refuse(line, "the node list needs one `id,name` line for each node")
             names[number] = name
     ids = from_bytes(list(names))
@@ -131,16 +141,18 @@ def netinf_batches(path: Path, with_ids: bool) -> Iterator[Batch]:
     """`id,name` lines, an empty line, then `node,time,node,time...`; InfoPath puts `id;` first."""
     node_lines: list[Lines] = []
     known, names, spreads = Encoder(), None, False
-    for lines in _after_node_list(path, node_lines):
+    for lines in after_node_list(path, node_lines):
         if names is None:
-            ids, names = _node_names(node_lines)
+            ids, names = node_names(node_lines)
             known.encode(*text_buffers(ids))
         texts, columns = lines.texts, {}
         if with_ids:
             heads, marks, texts = zip(*(text.partition(b";") for text in texts), strict=True)  # type: ignore[assignment]
             if not all(marks):
                 raise lines.refuse(marks.index(b""), "the line does not start with `cascade id;`")
-        lists = pc.split_pattern(from_bytes([t.replace(b";", b",").rstrip(b",") for t in texts]), ",")
+        lists = pc.split_pattern(
+            from_bytes([t.replace(b";", b",").rstrip(b",") for t in texts]), ","
+        )
         items, line = _flattened(lists)
         if (odd := np.bincount(line) % 2).any():
             raise lines.refuse(odd.argmax(), "nodes and times do not come in pairs")

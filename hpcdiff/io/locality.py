@@ -50,7 +50,9 @@ class _Side:
     def stretches(self, order: np.ndarray, count: int) -> np.ndarray:
         """Each row's part when the rows, in this order, are cut into parts of equal events."""
         sizes, part = self.sizes[order], np.empty(len(order), np.int32)
-        part[order] = np.minimum((np.cumsum(sizes) - sizes / 2) * (count / len(self.partner)), count - 1)
+        part[order] = np.minimum(
+            (np.cumsum(sizes) - sizes / 2) * (count / len(self.partner)), count - 1
+        )
         return part
 
 
@@ -87,7 +89,9 @@ def _small_clusters(cascades: _Side, nodes: _Side) -> tuple[np.ndarray, np.ndarr
     for _ in range(_PASSES - 1):
         cascade_label = cascades.follow(nodes, node_label, labels)
         node_label = nodes.follow(cascades, cascade_label, labels)
-    dense = (np.cumsum(np.bincount(cascade_label, minlength=labels) > 0) - 1).clip(0).astype(np.int32)
+    dense = (
+        (np.cumsum(np.bincount(cascade_label, minlength=labels) > 0) - 1).clip(0).astype(np.int32)
+    )
     return dense[cascade_label], dense[node_label]
 
 
@@ -97,7 +101,13 @@ def _places_on_line(
     members = np.bincount(cascade_label)
     volume = cascades.volumes(cascade_label, len(members)) + nodes.volumes(node_label, len(members))
     links = contract(
-        cascades.offset, cascades.partner, None, _sorted_by(cascade_label), offsets_of(members), node_label, _LINKED_EVENTS
+        cascades.offset,
+        cascades.partner,
+        None,
+        _sorted_by(cascade_label),
+        offsets_of(members),
+        node_label,
+        _LINKED_EVENTS,
     )
     levels, limit = [], 0.0
     while len(links[1]):

@@ -26,7 +26,13 @@ def read_cascades(source: Any, **options: Any) -> CascadeData:
         return data.loaded()
 
 
-def import_data(source: Any, output: PathLike, comm: Any = None, line_ids: PathLike | None = None, **options: Any) -> dict[str, Any]:
+def import_data(
+    source: Any,
+    output: PathLike,
+    comm: Any = None,
+    line_ids: PathLike | None = None,
+    **options: Any,
+) -> dict[str, Any]:
     """Write `source` as a data file, and report what was read, merged and dropped.
 
     For formats without cascade ids, `line_ids` names a table to write: cascade, file, line.
@@ -39,8 +45,10 @@ def import_data(source: Any, output: PathLike, comm: Any = None, line_ids: PathL
         if line_ids:
             require(not _imported_file(source), "--line-ids needs the original files")
             check_writable(line_ids, [*inputs, output])
-        with _opened(source, checked, line_ids) as data, create_cascades(output, data, options):
-            return summarise(data)
+        with _opened(source, checked, line_ids) as opened:
+            data = opened.loaded() if _imported_file(source) else opened
+            with create_cascades(output, data, options):
+                return summarise(data)
 
     with joined(comm) as world:
         return world.on_root(write)
@@ -100,7 +108,9 @@ def _imported_file(source: Any) -> PathLike | None:
 
 
 @contextmanager
-def _opened(source: Any, options: ReadOptions, line_ids: PathLike | None = None) -> Iterator[CascadeData]:
+def _opened(
+    source: Any, options: ReadOptions, line_ids: PathLike | None = None
+) -> Iterator[CascadeData]:
     if isinstance(source, CascadeData):
         yield _with_unit(source, options, "the data")
     elif path := _imported_file(source):

@@ -23,7 +23,7 @@ from hpcdiff.io.collectors import (
 )
 from hpcdiff.io.fields import Field, Kind
 from hpcdiff.io.files import as_paths
-from hpcdiff.io.ids import to_objects
+from hpcdiff.io.ids import as_arrow, to_objects
 from hpcdiff.memory import require_memory
 
 __all__ = ["Field", "Table", "collect", "read_table"]
@@ -187,6 +187,19 @@ def _finish(
                     f"{table.origins[0].source} has its own unit; leave the option out",
                 )
                 table.dated, table.time_unit = table.dated or collector.dated, "s"
+    if from_text and table.headings and len(table.id_text) == len(collectors) > 1:
+        _refuse_repeated_header(table)
+
+
+def _refuse_repeated_header(table: Table) -> None:
+    """In files joined end to end. With no column of numbers, it would pass for a row."""
+    differs = np.zeros(table.rows, bool)
+    for name, ids in table.id_text.items():
+        code = ids.index(as_arrow([table.headings[name]])[0]).as_py()
+        if code < 0 or len(table.headings[name]) == 1:
+            return
+        differs |= table[name] != code
+    table.require(differs, "the header is repeated")
 
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:

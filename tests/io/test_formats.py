@@ -1,0 +1,210 @@
+import csv
+import zipfile
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from support import cli_error, cli_json, public_data, run_python
+
+from hpcdiff.errors import HpcdiffError
+from hpcdiff.io import files, line_formats
+from hpcdiff.io.sources import import_data, read_cascades
+
+NAMES = st.text("ab07-é.", min_size=1, max_size=9)
+TIMES = st.integers(0, 3).map(float) | st.floats(0, 1e13)
+CASCADES = st.lists(st.dictionaries(NAMES, TIMES, min_size=2, max_size=5), min_size=1, max_size=6)
+ENDINGS = st.sampled_from(["\n", "\r\n", " \n", "\n\n"])
+
+
+@pytest.fixture
+def file_of(tmp_path, monkeypatch):
+    """Files are read in tiny blocks, so that lines fall across them."""
+    monkeypatch.setattr(line_formats, "read_blocks", lambda path: files.read_blocks(path, 40))
+
+    def write(text, name="input.txt"):
+        (tmp_path / name).write_text(text, encoding="utf-8", newline="")
+        return tmp_path / name
+
+    return write
+
+
+def contents(data):
+    nodes, offset = data.nodes.id[data.cascades.partner], data.cascades.offset
+    return {
+        name: dict(zip(nodes[start:end], data.time[start:end].tolist(), strict=True))
+        for name, start, end in zip(data.cascades.id, offset, offset[1:], strict=False)
+    }
+
+
+def unnamed(cascades):
+    return sorted(sorted(cascade.items()) for cascade in cascades)
+
+
+@given(CASCADES, ENDINGS, st.randoms())
+def test_pair_lines_in_any_order_and_any_files(file_of, cascades, ending, random):
+    cascades = [*cascades, cascades[0]]
+    lines = [" ".join(f"{n},{t!r}" for n, t in c.items()) + ending for c in cascades]
+    data = read_cascades(file_of("".join(lines)))
+    assert unnamed(contents(data).values()) == unnamed(cascades)
+    random.shuffle(lines)
+    parts = [file_of("".join(lines[1:]), "a"), file_of(lines[0], "b"), file_of("", "empty")]
+    assert read_cascades(parts).fingerprint == data.fingerprint
+
+
+@given(CASCADES, ENDINGS, st.booleans(), st.sampled_from(",;"))
+def test_netinf_and_infopath(file_of, cascades, ending, with_ids, between):
+    number = {name: i for i, name in enumerate(sorted(set().union(*cascades)))}
+    text = "".join(f"{i},{name}\n" for name, i in number.items()) + "\n"
+    for i, cascade in enumerate(cascades):
+        pairs = between.join(f"{number[node]},{time!r}" for node, time in cascade.items())
+        text += (f"c{i};" if with_ids else "") + pairs + ending
+    data = read_cascades(file_of(text))
+    assert data.report["format"] == ("infopath" if with_ids else "netinf")
+    assert unnamed(contents(data).values()) == unnamed(cascades)
+    if with_ids:
+        assert contents(data) == {f"c{i}": cascade for i, cascade in enumerate(cascades)}
+
+
+@given(CASCADES, ENDINGS, st.booleans())
+def test_deephawkes(file_of, cascades, ending, lists_root):
+    text = ""
+    for i, cascade in enumerate(cascades):
+        paths = ["root:0"] * lists_root + [f"root/via/{n}:{t!r}" for n, t in cascade.items()]
+        text += f"{i}\troot\t100\t{len(paths)}\t{' '.join(paths)}{ending}"
+    expected = [{"root": 100} | {n: 100 + t for n, t in c.items()} for c in cascades]
+    assert contents(read_cascades(file_of(text))) == {str(i): c for i, c in enumerate(expected)}
+
+
+@given(
+    st.text('a1,;:/ \t\n\r"#.', max_size=60),
+    st.sampled_from([None, "lines", "netinf", "infopath", "deephawkes", "gdelt"]),
+)
+def test_any_text_is_read_or_refused(file_of, text, form):
+    try:
+        assert read_cascades(file_of(text), format=form).events
+    except HpcdiffError as error:
+        assert "input.txt" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,1 b,2\n\nc,3 d\n", "line 3: 'd' is not of the form node,time"),
+        ("a,1 b,2\nc,3 d,x\n", "line 2: the time 'x'"),
+        ("a,1 b,2\nc,3,d,4\n", "line 2: node,time pairs must be separated by spaces"),
+        ("0,a\n1,b\n\n0,1,1\n", "line 4: nodes and times do not come in pairs"),
+        ("0,a\n1,b\n\n0,1,2,2\n", "line 4: node '2' is not in the node list"),
+        ("0,a\n1,b\n\n0,1\n1,0\n", "looks like a network"),
+        ("1\ta\t0\t1\ta:0\n2\ta\t0\n", "line 2: 3 tab-separated fields"),
+        ("1\ta\t0\t1\ta:0 a/b:-1\n", "line 1: a time since publication is negative"),
+        ("1,2,3,4\n1,3,4,5\n", "4 columns and no header"),
+    ],
+)
+def test_bad_lines_are_named(file_of, text, message):
+    with pytest.raises(HpcdiffError, match=message):
+        read_cascades(file_of(text))
+
+
+def test_titles_and_spaces_above_pair_lines(tmp_path):
+    (tmp_path / "a").write_text("\ufeffMy cascades\n\n# made today\na, 1  b, 2,\n,,\n", "utf-8")
+    assert list(contents(read_cascades(tmp_path / "a")).values()) == [{"a": 1, "b": 2}]
+
+
+def test_line_ids_lead_back_to_the_lines(file_of, tmp_path):
+    path = file_of("b,2 a,1.5\n\nc,1 a,4\n")
+    import_data(path, tmp_path / "d.h5", line_ids=tmp_path / "ids.csv")
+    with (tmp_path / "ids.csv").open() as table:
+        line = {row["cascade"]: row["line"] for row in csv.DictReader(table)}
+    found = {
+        line[name]: (name[:-7], c) for name, c in contents(read_cascades(tmp_path / "d.h5")).items()
+    }
+    assert found == {"1": ("a@1.5", {"a": 1.5, "b": 2}), "3": ("c@1", {"c": 1, "a": 4})}
+
+
+def test_gdelt_files_zipped_or_not(file_of, tmp_path):
+    def mention(event, minute, source):
+        return (
+            f'{event}\t19700101000000\t1970010100{minute}00\t1\t{source}\t"url' + "\t" * 10 + "\n"
+        )
+
+    with zipfile.ZipFile(tmp_path / "1.mentions.CSV.zip", "w") as archive:
+        archive.writestr("1.mentions.CSV", mention(5, 15, "a.org") + mention(5, 15, ""))
+    file_of(mention(5, 30, "a.org") + mention(5, 30, "b.org"), "2.mentions.CSV")
+    data = read_cascades(tmp_path)
+    assert contents(data) == {"5": {"a.org": 900, "b.org": 1800}}
+    assert (data.report["dropped_without_source"], data.report["repeats_merged"]) == (1, 1)
+    assert data.time_unit == "s"
+
+
+def test_a_sparse_matrix_keeps_its_stored_zeros():
+    matrix = scipy.sparse.csr_array((np.array([0, 2.5]), ([3, 3], [10, 1])))
+    assert contents(read_cascades(matrix)) == {"3": {"10": 0, "1": 2.5}}
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("memetracker", (207_185, 12_663, 4_709)),
+        ("twitter", (135_559, 3_461, 12_627)),
+        ("netinf/example-cascades.txt", (406, 54, 31)),
+        ("infopath/example-cascades.txt", (13_582, 1_000, 32)),
+        ("gdelt-mentions", (12_092, 9_241, 1_125)),
+    ],
+)
+def test_public_cascades(name, sizes):
+    data = read_cascades(public_data(name))
+    assert (data.events, len(data.cascades), len(data.nodes)) == sizes
+
+
+def test_import_info_and_export(file_of, tmp_path):
+    path, data = file_of("t;who;cascade\n2;=x;c\n1;007;c\n3;007;c\n"), tmp_path / "d.h5"
+    assert "--node-column" in cli_error("import", path, "-o", data, "--time-column", "t")
+    assert not data.exists()
+    report = cli_json("import", path, "-o", data, "--time-column", "t", "--node-column", "2")
+    assert (report["events"], report["repeats_merged"]) == (2, 1)
+    assert cli_json("info", data)["tables"] == ["events", "cascades", "nodes"]
+    assert cli_json("export", data, "-o", tmp_path / "e.csv")["rows"] == 2
+    assert (tmp_path / "e.csv").read_text() == "cascade,node,time\nc,007,1\nc,'=x,2\n"
+    assert read_cascades(tmp_path / "e.csv").fingerprint == read_cascades(data).fingerprint
+    assert "choose from events" in cli_error("export", data, "--table", "x", "-o", tmp_path / "x")
+
+
+def test_options_on_an_imported_file(tmp_path):
+    events = {"cascade": [1], "node": [2], "time": [3]}
+    import_data(events, tmp_path / "bare.h5")
+    import_data(tmp_path / "bare.h5", tmp_path / "hours.h5", time_unit="h")
+    assert read_cascades([tmp_path / "hours.h5"]).time_unit == "h"
+    for options, cause in [
+        ({"time_unit": "s"}, "conflicts"),
+        ({"format": "lines"}, "already imported"),
+        ({"timeunit": "s"}, "unknown option"),
+    ]:
+        with pytest.raises(HpcdiffError, match=cause):
+            read_cascades(tmp_path / "hours.h5", **options)
+
+
+SHARE = """
+import os, sys
+from hpcdiff.io.sources import shared_cascades
+from hpcdiff.parallel.launcher import join_job
+world = join_job()
+with shared_cascades(sys.argv[1], world, sys.argv[2]) as data:
+    world.allgather(None)
+    heavy = {"pyarrow", "scipy", "pandas"} & set(sys.modules)
+    seen = world.gather((data.time[world.rank].item(), bool(heavy), os.listdir(sys.argv[2])))
+if world.is_root:
+    print(seen)
+"""
+
+
+@pytest.mark.mpi
+def test_ranks_share_raw_input_and_leave_nothing(file_of, tmp_path):
+    path, scratch = file_of("a,1 b,2\n"), tmp_path / "scratch"
+    scratch.mkdir()
+    result = run_python("-c", SHARE, path, scratch, ranks=2)
+    assert result.stdout.strip() == "[(1.0, True, []), (2.0, False, [])]", result.stderr
+    import_data(path, tmp_path / "d.h5")
+    result = run_python("-c", SHARE, tmp_path / "d.h5", scratch)
+    assert result.stdout.strip() == "[(1.0, False, [])]", result.stderr
