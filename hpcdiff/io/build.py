@@ -18,7 +18,7 @@ from hpcdiff.io.locality import locality_order
 from hpcdiff.io.threads import bounds, event_ranges, in_threads, row_ranges
 from hpcdiff.memory import require_memory
 
-_BYTES_PER_EVENT = 40
+BYTES_PER_EVENT = 40
 
 
 def build_cascades(
@@ -56,7 +56,7 @@ def arrange(
     given = len(time)
     require(len(cascade) == len(node) == given, "cascade, node and time differ in length")
     require(given, "there are no events")
-    require_memory(_BYTES_PER_EVENT * given, f"arranging {given:,} events", "use a larger host")
+    require_memory(BYTES_PER_EVENT * given, f"arranging {given:,} events", "use a larger host")
     span = float(time.max()) - float(time.min())
     require(span < float(np.finfo(np.float32).max), "times must be finite and span less than 1e38")
     cascade_ids, cascade = _canonical(cascade_ids, cascade, "cascade")
