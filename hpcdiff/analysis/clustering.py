@@ -1,5 +1,6 @@
 """Clusters of directions: start with far too many, and merge down while points resettle."""
 
+import math
 import numbers
 from dataclasses import dataclass
 
@@ -18,12 +19,17 @@ _KEPT_SHARE = 0.7  # of the clusters, at each level
 _POINTS_PER_SEED = 16
 _FINE_SEEDS = 1024  # Small inputs can afford more seeds, and so find smaller communities.
 _SEEDS_PER_CLUSTER = 6
+_SMALL = 40_000  # Up to this many points, more care costs little.
 _FIRST_SAMPLE = 20_000
 _SAMPLED_PER_CLUSTER = 100
 _CLEAR_SILHOUETTE = 0.1
-_NEARLY = 0.95  # Of levels whose silhouettes are this close, the coarsest wins.
+_FAINT_SILHOUETTE = 0.05  # Below this it cannot rank the levels, and the evidence decides.
+_SUPPORT = 0.75  # A level is a candidate if it has this share of the most evidence.
+_NEARLY = 0.03  # Of levels whose silhouettes are this close, the coarsest wins.
+_PARSIMONY = math.log(1 - _NEARLY) / math.log(_KEPT_SHARE)  # the same, between levels
 _FINAL_PASSES = 12
-_ROUNDING = 1e-12
+_UNSHARED = 0.1  # What all but this share of the nodes have in common tells none apart.
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
@@ -33,10 +39,14 @@ class Level:
 
 
 def centred_directions(vectors: np.ndarray) -> np.ndarray:
-    """Unit vectors without the direction that all nodes share, which tells none apart."""
+    """Unit vectors less what nearly all share.
+
+    Subtracting the whole mean would make all minorities alike, in their not being the majority.
+    """
     points = directions(vectors)
-    points -= points.mean(axis=0, dtype=np.float64).astype(np.float32)
-    points[np.einsum("ij,ij->i", points, points) < _ROUNDING] = 1  # All nodes are alike.
+    common = directions(points.mean(axis=0, dtype=np.float64, keepdims=True))[0].astype(np.float32)
+    points -= max(0, np.quantile(np.einsum("ij,j->i", points, common), _UNSHARED)) * common
+    points[np.einsum("ij,ij->i", points, points) < _ROUNDING] = -1  # Keeps empty rows together.
     return directions(points)
 
 
@@ -114,7 +124,7 @@ class _Finder:
         return self._after(partition, merges)
 
     def _after(self, partition: Partition, merges: list[tuple[float, int, int]]) -> Partition:
-        passes = 3 if len(partition.labels) <= 2 * _FIRST_SAMPLE else 1
+        passes = 3 if len(partition.labels) <= _SMALL else 1
         return partition.merged(merges).settled(self._search, passes)
 
     def _chosen(self, partition: Partition) -> Level:
@@ -123,32 +133,35 @@ class _Finder:
         The silhouette alone finds clusters in noise, and favours parting a few outliers from
         all the rest. The evidence alone cuts real data into hundreds of slivers.
         """
-        best = Level(Partition(partition.points, np.zeros_like(partition.labels)), 0.0)
-        above_best = previous = partition
-        most_evidence = most_silhouette = 0.0
-        while partition.k > 1:
-            evidence = partition.evidence()
-            most_evidence = max(most_evidence, evidence)
-            if evidence > most_evidence / 2:
-                level = self.judged(partition)
-                most_silhouette = max(most_silhouette, level.silhouette)
-                if level.silhouette > _NEARLY * most_silhouette:
-                    best, above_best = level, previous
-            elif best.partition.k > 1:
-                break
-            previous, partition = partition, self._coarser(partition, 1)
-        return best if best.partition.k == 1 else self._sharpened(best, above_best)
+        path, most_evidence = [partition], max(0.0, partition.evidence)
+        while path[-1].k > 1 and (
+            most_evidence == 0 or path[-1].evidence > _SUPPORT * most_evidence
+        ):
+            path.append(self._coarser(path[-1], 1))
+            most_evidence = max(most_evidence, path[-1].evidence)
+        if most_evidence == 0:
+            return self.judged(path[-1])
+        supported = [
+            at for at, level in enumerate(path) if level.evidence > _SUPPORT * most_evidence
+        ]
+        levels = {at: self.judged(path[at]) for at in supported}
+        highest = max(level.silhouette for level in levels.values())
+        if highest < _FAINT_SILHOUETTE:
+            return max(levels.values(), key=lambda level: level.partition.evidence)
+        near_highest = (1 - _NEARLY) * highest
+        best = max(at for at, level in levels.items() if level.silhouette >= near_highest)
+        found = [levels[best]]
+        for start in path[max(0, best - 1) : best + 1]:
+            found += map(self.judged, self._cuts_below(start))
+        return max(
+            (level for level in found if level.partition.evidence > _SUPPORT * most_evidence),
+            key=lambda level: level.silhouette * level.partition.k**-_PARSIMONY,
+        )
 
-    def _sharpened(self, best: Level, above: Partition) -> Level:
+    def _cuts_below(self, start: Partition) -> list[Partition]:
         """Levels are far apart. Between them, stop where the next merge costs much more."""
-        least_evidence = best.partition.evidence() / 2
-        for start in above, best.partition:
-            least = max(1, int(start.k * _KEPT_SHARE) - 1)
-            merges = start.cheapest_merges(self._search, start.k - least)
-            if len(merges) > 1:
-                losses = np.maximum.accumulate([loss for loss, _, _ in merges])
-                stop = int(np.diff(losses).argmax()) + 1
-                level = self.judged(self._after(start, merges[:stop]))
-                if level.silhouette > best.silhouette and level.partition.evidence() > least_evidence:
-                    best = level
-        return best
+        least = max(1, int(start.k * _KEPT_SHARE) - 1)
+        merges = start.cheapest_merges(self._search, start.k - least)
+        rises = np.diff(np.maximum.accumulate([loss for loss, _, _ in merges]))
+        steepest = np.argsort(-rises, kind="stable")[: 3 if len(start.labels) <= _SMALL else 1]
+        return [self._after(start, merges[: last + 1]) for last in steepest]

@@ -42,16 +42,31 @@ class Partition:
         """Their total is what spherical k-means maximises."""
         return np.linalg.norm(self.sums, axis=1)
 
+    @cached_property
+    def variance(self) -> float:
+        """Of the points about their clusters' means, summed over the dimensions."""
+        count = len(self.labels)
+        within = count - (self.lengths.astype(np.float64) ** 2 / self.sizes).sum()
+        return max(float(within) / max(count - self.k, 1), _TINY)
+
+    @cached_property
+    def cosine_per_nat(self) -> float:
+        """One over the concentration of von Mises-Fisher clusters as tight as these."""
+        mean_length = float(self.lengths.mean(dtype=np.float64) / self.sizes.mean())
+        return self.variance / self.points.shape[1] / max(mean_length, _TINY)
+
     def moved(self, search: Search) -> "Partition":
         """Each point joins the cluster whose other members it is most like.
 
         Plain k-means counts a point in its own centre, which in many dimensions holds it there.
+        A larger cluster is likelier beforehand, as in a mixture model.
         """
-        found = search.quick(self.points, directions(self.sums), self.labels)
+        prior = (self.cosine_per_nat * np.log(self.sizes / self.sizes.max())).astype(np.float32)
+        found = search.quick(self.points, directions(self.sums), self.labels, bonus=prior)
         length = self.lengths[self.labels]
         dot = found.own_similarity * length
         with_others = (dot - 1) / np.sqrt(np.maximum(length**2 - 2 * dot + 1, _TINY))
-        leaves = found.similarity[:, 0] > with_others + _TINY
+        leaves = found.similarity[:, 0] > with_others + prior[self.labels] + _TINY
         best = np.full(self.k, -np.inf, np.float32)
         np.maximum.at(best, self.labels, dot)
         leaves &= dot < best[self.labels]  # The most central member stays: no cluster empties.
@@ -66,17 +81,22 @@ class Partition:
         return current
 
     def cheapest_merges(self, search: Search, count: int) -> list[tuple[float, int, int]]:
-        """Up to `count` merges in turn, each a (loss, kept, absorbed) among near clusters."""
+        """Up to `count` merges in turn, each a (loss, kept, absorbed) among near clusters.
+
+        The loss is k-means's, times sqrt(1/a + 1/b) for sizes a and b. Without that factor,
+        two small, distinct clusters would merge before the halves of a large one.
+        """
         centres, top = directions(self.sums), min(_MERGE_CANDIDATES, self.k - 1)
         found = search.quick(centres, centres, np.arange(self.k), top)
         first, second = np.repeat(np.arange(self.k), top), found.centre.ravel()
         a, b = (self.lengths[ends].astype(np.float64) for ends in (first, second))
         losses = a + b - np.sqrt(np.maximum(a**2 + b**2 + 2 * a * b * found.similarity.ravel(), 0))
+        losses *= np.sqrt(1 / self.sizes[first] + 1 / self.sizes[second])
         columns = losses, first, second, np.zeros_like(first)
         queue = list(zip(*(column.tolist() for column in columns), strict=True))
         heapq.heapify(queue)
         sums, lengths = self.sums.astype(np.float64), self.lengths.tolist()
-        parent, changed_at = list(range(self.k)), [0] * self.k
+        sizes, parent, changed_at = self.sizes.tolist(), list(range(self.k)), [0] * self.k
         merges: list[tuple[float, int, int]] = []
         while queue and len(merges) < count:
             loss, kept, absorbed, priced_at = heapq.heappop(queue)
@@ -88,10 +108,12 @@ class Partition:
             length = math.sqrt(joint @ joint)
             if stale:
                 loss = lengths[kept] + lengths[absorbed] - length
+                loss *= math.sqrt(1 / sizes[kept] + 1 / sizes[absorbed])
                 heapq.heappush(queue, (loss, kept, absorbed, len(merges)))
             else:
                 merges.append((loss, kept, absorbed))
                 sums[kept], lengths[kept], parent[absorbed] = joint, length, kept
+                sizes[kept] += sizes[absorbed]
                 changed_at[kept] = changed_at[absorbed] = len(merges)
         return merges
 
@@ -116,15 +138,14 @@ class Partition:
         widths = (outside - inside) / np.maximum(np.maximum(inside, outside), 1e-4)
         return float(np.where(size > 1, widths, 0).mean())
 
+    @cached_property
     def evidence(self) -> float:
         """Nats gained over one cluster, by the BIC of equally wide spherical Gaussians."""
         count, dim = self.points.shape
         if not 1 < self.k < count:
             return 0.0
-        sums = self.sums.astype(np.float64)
-        within = count - ((sums**2).sum(axis=1) / self.sizes).sum()
-        whole = count - (sums.sum(axis=0) ** 2).sum() / count
-        spreads = max(whole / (count - 1), _TINY) / max(within / (count - self.k), _TINY)
+        whole = count - (self.sums.sum(axis=0, dtype=np.float64) ** 2).sum() / count
+        spreads = max(whole / (count - 1), _TINY) / self.variance
         naming = self.sizes @ np.log(count / self.sizes)
         placing = np.log(self.sizes).sum() - math.log(count) + self.k - 1
         return float(dim / 2 * (count * math.log(spreads) - placing) - naming)

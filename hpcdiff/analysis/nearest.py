@@ -40,21 +40,34 @@ class Search:
         self.each, self._rng = each, rng
 
     def exact(
-        self, points: np.ndarray, centres: np.ndarray, own: np.ndarray | None = None, top: int = 1
+        self,
+        points: np.ndarray,
+        centres: np.ndarray,
+        own: np.ndarray | None = None,
+        top: int = 1,
+        bonus: np.ndarray | None = None,
     ) -> Matches:
-        """Each point's `top` best centres, leaving out its `own`."""
+        """Each point's `top` best centres, leaving out its `own`.
+
+        A centre's `bonus` is added to its similarities, but not to `own_similarity`.
+        """
         tasks = [(rows, None) for rows in _blocks(len(points), len(centres))]
-        return self._run(points, centres, own, top, tasks)
+        return self._run(points, centres, own, top, bonus, tasks)
 
     def quick(
-        self, points: np.ndarray, centres: np.ndarray, own: np.ndarray | None = None, top: int = 1
+        self,
+        points: np.ndarray,
+        centres: np.ndarray,
+        own: np.ndarray | None = None,
+        top: int = 1,
+        bonus: np.ndarray | None = None,
     ) -> Matches:
         """As `exact`, but in a large search a point sees only the centres near its pivot.
 
         Pivots are drawn anew for each search, so a centre missed once is found later.
         """
         if len(centres) <= 2 * _SHORTLIST or len(points) * len(centres) <= _EXACT_PAIRS:
-            return self.exact(points, centres, own, top)
+            return self.exact(points, centres, own, top, bonus)
         pivots = centres[self._rng.choice(len(centres), _PIVOTS, replace=False)]
         pivot_of = self.exact(points, pivots).centre[:, 0].astype(np.int16)
         cuts = np.cumsum(np.bincount(pivot_of, minlength=_PIVOTS))[:-1]
@@ -65,10 +78,10 @@ class Search:
             for cell, shortlist in zip(cells, shortlists, strict=True)
             for rows in _blocks(len(cell), _SHORTLIST // 4)
         ]
-        return self._run(points, centres, own, top, tasks)
+        return self._run(points, centres, own, top, bonus, tasks)
 
     def _run(
-        self, points: np.ndarray, centres: np.ndarray, own: Any, top: int, tasks: list[Any]
+        self, points: np.ndarray, centres: np.ndarray, own: Any, top: int, bonus: Any, tasks: Any
     ) -> Matches:
         count = len(points)
         found = Matches(
@@ -90,6 +103,8 @@ class Search:
                 place = np.searchsorted(shortlist, own[rows]) % len(shortlist)
                 listed = shortlist[place] == own[rows]
                 scores[listed, place[listed]] = -np.inf
+            if bonus is not None:
+                scores += bonus if shortlist is None else bonus[shortlist]
             for rank in range(top):
                 best = scores.argmax(axis=1)
                 found.centre[rows, rank] = best if shortlist is None else shortlist[best]

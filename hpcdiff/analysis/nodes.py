@@ -90,11 +90,15 @@ def _from_table(source: Any, column: str | int | None) -> tuple[np.ndarray, ...]
     is_series = hasattr(source, "items") and getattr(source, "ndim", 0) == 1
     if is_series or (isinstance(source, Mapping) and all(map(_is_scalar, source.values()))):
         source = {"node": list(source.keys()), "label": [label for _, label in source.items()]}
-    fields = (
+    fields = [
         Field("node", aliases=("id", "node_id", "user", "site", "source", "name"), position=0),
         Field("label", aliases=_LABEL_NAMES, position=1, blanks=True, option="--label-column"),
-    )
+    ]
+    if column is None:  # Taking the names from the other end finds a second column of labels.
+        fields.append(Field("rival_label", "text", _LABEL_NAMES[::-1], optional=True))
     table = read_table(source, fields, columns={"label": column})
+    several = "the labels have several columns that could be meant; name one with --label-column"
+    require("rival_label" not in table, several)
     labelled, names = table.ids("node"), table.ids("label")
     given = (names != "")[table["label"]]
     code = np.full(len(labelled), -1, np.int32)
