@@ -50,8 +50,9 @@ def _work_share(world: World, _: None, work: Any, shared: Any, tasks: Any, threa
 def lead(world: World, threads: int, work: Callable[[Crew], T]) -> T:
     """Run `work` on the root. Every rank gets its result or its error."""
     if not world.is_root:
+        order: Any
         while not isinstance(order := world.on_root(lambda: None), _Dismissal):
-            job, arguments = order  # type: ignore[misc]
+            job, arguments = order
             job(world, None, *arguments)
         return order.result
     crew = Crew(world, threads)

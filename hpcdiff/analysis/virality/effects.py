@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from hpcdiff.analysis.virality.learner import log_growth, top_shift
 from hpcdiff.analysis.virality.linear import unexplained
 from hpcdiff.analysis.virality.timing import recency, shares
 from hpcdiff.analysis.virality.windows import Events
@@ -20,20 +21,23 @@ class Effects:
     """One row a node. A node without history has zeros, which stand for the average."""
 
     record: np.ndarray  # shrunken averages, and activity
-    weight: np.ndarray  # two columns: the node's part in log growth, as an adopter and a recent one
+    # The node's part in log growth as an adopter and as a recent one; then the same for top growth.
+    weight: np.ndarray
 
-    def features(self, early: Events, window: float) -> np.ndarray:
+    def features(self, early: Events, window: float, novelty: np.ndarray) -> np.ndarray:
         count = early.sizes[early.cascade]
         starter = early.position == 0
         values = self.record[early.node]
-        growth = _design(early, window) @ self.weight.ravel()
+        design = _design(early, window)
         return np.column_stack(
             [
                 early.matrix(1 / count) @ self.record,
                 early.matrix(starter / early.total(starter)[early.cascade]) @ self.record,
                 np.maximum.reduceat(values, early.offset[:-1]),
                 np.minimum.reduceat(values[:, -2:], early.offset[:-1]),
-                growth,
+                early.matrix(novelty * recency(early, window)) @ self.record,
+                design @ self.weight[:, :2].ravel(),
+                design @ self.weight[:, 2:].ravel(),
                 self.unknown(early) / early.sizes,
             ]
         )
@@ -50,9 +54,11 @@ def fit_effects(past: Events, era: np.ndarray, window: float) -> Effects:
         early = past.first(snapshot * window)
         designs.append(_design(early, snapshot * window))
         targets.append(surprise(past, early, era, snapshot * window))
-    weight = _sparse_ridge(designs, np.concatenate(targets))
+    own = _SNAPSHOTS.index(1)
+    top = surprise(past, past.first(window), era, window, top_shift(past.sizes))
+    weights = _sparse_ridge(designs, np.concatenate(targets)), _sparse_ridge([designs[own]], top)
     del designs
-    return Effects(_record(past, targets[_SNAPSHOTS.index(1)], window), weight.reshape(-1, 2))
+    return Effects(_record(past, targets[own], window), np.hstack(weights))
 
 
 def _sparse_ridge(blocks: list[sparse.csr_array], target: np.ndarray) -> np.ndarray:
@@ -67,7 +73,8 @@ def _sparse_ridge(blocks: list[sparse.csr_array], target: np.ndarray) -> np.ndar
         return np.sum([block.T @ part for block, part in zip(blocks, parts, strict=True)], axis=0)
 
     matrix = LinearOperator((len(target), blocks[0].shape[1]), forward, backward, dtype=np.float32)
-    return lsqr(matrix, target, _RIDGE_DAMPING, iter_lim=_RIDGE_ITERATIONS)[0].astype(np.float32)
+    weight = lsqr(matrix, target, _RIDGE_DAMPING, iter_lim=_RIDGE_ITERATIONS)[0]
+    return weight.astype(np.float32).reshape(-1, 2)
 
 
 def _design(early: Events, window: float) -> sparse.csr_array:
@@ -83,13 +90,15 @@ def _design(early: Events, window: float) -> sparse.csr_array:
     return sparse.csr_array((values.ravel(), columns, 2 * early.offset.astype(index)), shape)
 
 
-def surprise(past: Events, early: Events, era: np.ndarray, window: float) -> np.ndarray:
+def surprise(
+    past: Events, early: Events, era: np.ndarray, window: float, shift: float = 0
+) -> np.ndarray:
     """Log growth after `early`, beyond what its timing and its era lead one to expect."""
     fresh, count = recency(early, window), np.log(early.sizes)
     heat = [np.log(0.01 + early.total(part)) for part in (fresh, fresh * fresh * fresh)]
     trend = [era, np.minimum(era, 0.3), era * (count == 0), era * count]
     known = np.column_stack([count, count**2, count == 0, *heat, *trend])
-    return unexplained(known, np.log(past.sizes) - count)
+    return unexplained(known, log_growth(early.sizes, past.sizes, shift))
 
 
 def _record(past: Events, surprises: np.ndarray, window: float) -> np.ndarray:

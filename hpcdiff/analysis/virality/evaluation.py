@@ -10,6 +10,7 @@ import numpy as np
 from hpcdiff.analysis.virality.crew import Crew, lead
 from hpcdiff.analysis.virality.distribution import PERCENTILES, sigmoid
 from hpcdiff.analysis.virality.fitting import Fit, fit_windows, require_labels
+from hpcdiff.analysis.virality.learner import log_growth
 from hpcdiff.analysis.virality.metrics import (
     Resamples,
     best_threshold,
@@ -149,7 +150,7 @@ class _Study:
 
 def _grown(count: np.ndarray, growth: np.ndarray, fit: Fit) -> np.ndarray:
     """A linear model of a long sum runs away, so it is held to the growth that is usual."""
-    return count * np.exp(growth.clip(*np.percentile(np.log(fit.size / fit.count), [5, 95])))
+    return count * np.exp(growth.clip(*np.percentile(log_growth(fit.count, fit.size), [5, 95])))
 
 
 def _scores(

@@ -7,7 +7,7 @@ import numpy as np
 
 from hpcdiff.analysis.virality.crew import Crew
 from hpcdiff.analysis.virality.distribution import fit_distribution
-from hpcdiff.analysis.virality.effects import fit_effects, surprise
+from hpcdiff.analysis.virality.effects import fit_effects
 from hpcdiff.analysis.virality.learner import Learner
 from hpcdiff.analysis.virality.predictor import Forecast, NodeHistory, SizeModel, nameless_features
 from hpcdiff.analysis.virality.settings import MIN_LABELLED, Moment, Settings, label, watch_end
@@ -26,7 +26,7 @@ FOLDS = 5
 _CASCADES_PER_ERA = 150
 _MAX_ERAS = 12
 _BYTES_PER_EVENT = 250
-_BYTES_PER_CASCADE = 2000
+_BYTES_PER_CASCADE = 3000
 
 
 @dataclass(frozen=True)
@@ -112,11 +112,7 @@ def _eras(place: np.ndarray) -> np.ndarray:
 
 
 def _history(past: Events, place: np.ndarray, window: float, model: Model) -> NodeHistory:
-    early = past.first(window)
-    growth, unexpected = np.log(past.sizes / early.sizes), surprise(past, early, place, window)
-    return NodeHistory(
-        fit_effects(past, place, window), fit_vectors(model, early, growth, unexpected)
-    )
+    return NodeHistory(fit_effects(past, place, window), fit_vectors(model, past, place, window))
 
 
 def _embed(events: Events, settings: Settings, crew: Crew) -> Model:

@@ -1,7 +1,7 @@
 """From features to sizes: boosted trees, tuned and blended on cascades that they did not see.
 
 A head with shift c learns log((size + c) / (count + c)). With c = 0 that is log growth. With c
-at a large cascade's size, it spends its trees on telling the large from the huge.
+at a large cascade's size it is "top growth", which cares for telling the large from the huge.
 """
 
 from dataclasses import dataclass
@@ -35,6 +35,14 @@ class Head:
         return _size(value, count, self.shift)
 
 
+def top_shift(size: np.ndarray) -> float:
+    return float(np.percentile(size, _SHIFT_PERCENTILE))
+
+
+def log_growth(count: np.ndarray, size: np.ndarray, shift: float = 0) -> np.ndarray:
+    return np.log((size + shift) / (count + shift))
+
+
 def _size(value: np.ndarray, count: np.ndarray, shift: float) -> np.ndarray:
     return count + np.expm1(value.clip(0)) * (count + shift)
 
@@ -61,8 +69,8 @@ class Learner:
         crew: Crew,
     ) -> None:
         self._count, self._size = count, size
-        self._shifts = 0.0, float(np.percentile(size, _SHIFT_PERCENTILE))
-        self._targets = [np.log((size + c) / (count + c)) for c in self._shifts]
+        self._shifts = 0.0, top_shift(size)
+        self._targets = [log_growth(count, size, c) for c in self._shifts]
         self._fold = np.arange(len(size)) * _FOLDS * _BLOCKS_PER_FOLD // len(size) % _FOLDS
         tasks = [
             (columns, head, fold, stream_key(seed, "trees", head, fold) % 2**31)

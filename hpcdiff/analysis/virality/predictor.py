@@ -8,7 +8,7 @@ from hpcdiff.analysis.virality.distribution import Distribution
 from hpcdiff.analysis.virality.effects import Effects
 from hpcdiff.analysis.virality.learner import Head
 from hpcdiff.analysis.virality.timing import time_of_day, timing_features
-from hpcdiff.analysis.virality.vectors import Vectors
+from hpcdiff.analysis.virality.vectors import Vectors, novelty
 from hpcdiff.analysis.virality.windows import Events
 from hpcdiff.durations import in_time_unit
 
@@ -19,7 +19,8 @@ class NodeHistory:
     vectors: Vectors
 
     def features(self, early: Events, window: float) -> np.ndarray:
-        parts = self.effects.features(early, window), self.vectors.features(early, window)
+        new = novelty(early, self.vectors.vector)
+        parts = self.effects.features(early, window, new), self.vectors.features(early, window, new)
         return np.hstack(parts, dtype=np.float32)
 
     def aligned(self, own_ids: np.ndarray, ids: np.ndarray) -> "NodeHistory":

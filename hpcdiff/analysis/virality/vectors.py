@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpcdiff._ext.novelty import closest_earlier
+from hpcdiff.analysis.virality.effects import surprise
+from hpcdiff.analysis.virality.learner import log_growth, top_shift
 from hpcdiff.analysis.virality.linear import apply_linear, fit_ridge
 from hpcdiff.analysis.virality.timing import recency
 from hpcdiff.analysis.virality.windows import Events
@@ -17,16 +19,17 @@ _PRIOR_PRECISION = 1.0  # Of an inferred cascade vector.
 
 @dataclass(frozen=True)
 class Vectors:
-    """Node vectors on their principal axes, with unit variance per event. Unknown nodes have 0."""
+    """Node vectors on their principal axes, with a total variance of 1. Unknown nodes have 0."""
 
     vector: np.ndarray
     variance: np.ndarray  # per axis, of a random event's vector
     centre: np.ndarray  # its mean
     mean_weights: np.ndarray  # from the adopters' mean vector to unexpected log growth
+    top_weights: np.ndarray  # from weighted sums to unexpected top growth
     sum_weights: np.ndarray  # from their sum to log growth, as published
 
-    def features(self, early: Events, window: float) -> np.ndarray:
-        """Numbers that do not depend on the axes, so that separate trainings compare."""
+    def features(self, early: Events, window: float, new: np.ndarray) -> np.ndarray:
+        """Numbers that do not depend on the axes, so that trainings compare. `new` is novelty."""
         count = early.sizes[:, None]
         mean = _sum(early, self.vector) / count
         length = np.einsum("ij,ij->i", self.vector, self.vector)[early.node]
@@ -34,7 +37,6 @@ class Vectors:
         # n_u exp(A_u . M); its pull on all nodes is then the cumulant series of A . M.
         inferred = count * (mean - self.centre) / (count * self.variance + _PRIOR_PRECISION)
         spread = (inferred**2 * self.variance).sum(axis=1)
-        new = novelty(early, self.vector)
         return np.column_stack(
             [
                 np.log(early.total(new)),
@@ -46,6 +48,8 @@ class Vectors:
                 spread,
                 (inferred * self.centre).sum(axis=1) + spread / 2,
                 apply_linear(self.mean_weights, mean),
+                apply_linear(self.top_weights, _weighted(early, self.vector, window, new)),
+                self.published_growth(early),
             ]
         )
 
@@ -72,8 +76,9 @@ def novelty(early: Events, vector: np.ndarray) -> np.ndarray:
     return 1 - cosine.clip(max=1) ** 2
 
 
-def fit_vectors(model: Model, early: Events, growth: np.ndarray, surprise: np.ndarray) -> Vectors:
-    """`model` was trained on `Events.as_data`; the rest describes labelled cascades."""
+def fit_vectors(model: Model, past: Events, era: np.ndarray, window: float) -> Vectors:
+    """`model` was trained on `Events.as_data`. The rest is as for `fit_effects`."""
+    early = past.first(window)
     raw, share = model.node_vectors, model.arrays["nodes/events"].astype(np.float32)
     share /= share.sum()
     centre = share @ raw
@@ -84,14 +89,22 @@ def fit_vectors(model: Model, early: Events, growth: np.ndarray, surprise: np.nd
     scale = np.sqrt(variance.sum()) or 1.0
     vector = np.zeros((len(early.node_ids), raw.shape[1]), np.float32)
     vector[model.node_ids.astype(np.int64)] = raw @ (axes / scale).astype(np.float32)
-    total = _sum(early, vector)
+    total, weighted = _sum(early, vector), _weighted(early, vector, window, novelty(early, vector))
+    top = surprise(past, early, era, window, top_shift(past.sizes))
     return Vectors(
         vector,
         variance / scale**2,
         centre @ axes / scale,
-        fit_ridge(total / early.sizes[:, None], surprise, _PENALTY),
-        fit_ridge(total, growth, _PENALTY),
+        fit_ridge(total / early.sizes[:, None], surprise(past, early, era, window), _PENALTY),
+        fit_ridge(weighted, top, 3 * _PENALTY),
+        fit_ridge(total, log_growth(early.sizes, past.sizes), _PENALTY),
     )
+
+
+def _weighted(early: Events, vector: np.ndarray, window: float, new: np.ndarray) -> np.ndarray:
+    """Two sums side by side: one favours novel adopters, the other recent ones."""
+    weights = [w / np.sqrt(early.total(w))[early.cascade] for w in (new, recency(early, window))]
+    return np.hstack([early.matrix(w.astype(np.float32)) @ vector for w in weights])
 
 
 def _sum(early: Events, vector: np.ndarray) -> np.ndarray:
