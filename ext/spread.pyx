@@ -15,6 +15,7 @@ include "ziggurat.pxi"
 cdef extern from "coins.h" nogil:
     uint32_t coins_below(uint64_t low, uint64_t high, const uint8_t* limits, uint32_t* tied)
     void add_to_eight(int64_t* out, const int64_t* values, int64_t base)
+    void prefetch "__builtin_prefetch"(const void* address)
 
 cpdef enum:
     LANES = 16
@@ -151,7 +152,8 @@ cdef class Cascades:
             self.net.per_arc = -1
         elif chance < RARE:
             self.net.gap_scale = -1 / log1p(-max(chance, 1e-17))
-        self.slot_length, self.horizon, self.varying_delays = slot_length, horizon, exponential_delays
+        self.slot_length, self.horizon = slot_length, horizon
+        self.varying_delays = exponential_delays
         self.starter, self.start_time, self.random_starters = starter, start_time, random_starters
         self.hits = np.empty(WAITING_HITS + most_arcs + LANES, np.int64)
         self.timed = delay is not None
@@ -244,6 +246,7 @@ cdef class Cascades:
         cdef arrival_t* offer = <arrival_t*>&self.offers[0]
         cdef queue_t* queue = &self.queue
         cdef int64_t size = 0, offers, i
+        cdef bint beyond_cache = net.offset != NULL and net.offset[net.nodes] > 1 << 18
         cdef bint arc_delays = self.delay.shape[0] > 1
         cdef int32_t v
         cdef double when
@@ -278,6 +281,8 @@ cdef class Cascades:
             for i in range(offers):
                 earliest[offer[i].node] = offer[i].time
                 push(queue, offer[i])
+                if beyond_cache:
+                    prefetch(net.target + net.offset[offer[i].node])
         for i in range(size):
             earliest[node[i]] = INFINITY
         return size

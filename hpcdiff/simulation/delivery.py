@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import check_figure_path, check_writable
+from hpcdiff.io.atomic import PathLike, check_figure_path, check_writable
 from hpcdiff.parallel.world import World
-from hpcdiff.simulation.engine import run_plan
+from hpcdiff.simulation.engine import run_in_memory, run_to_file
 from hpcdiff.simulation.plan import Plan
-from hpcdiff.simulation.results import Results, names_hdf5
+from hpcdiff.simulation.results import Results, names_hdf5, read_results
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ def run_and_deliver(
     """`files` maps tables to paths. `output` is the results' own file or, when `resume` is
     None because the work cannot be resumed, may be the table of runs."""
     if output and resume is None and not names_hdf5(output):
-        output, files = None, {"runs": output, **files}
+        files, output = {"runs": output, **files}, ""
     if figure:
         plan = replace(plan, record=plan.model.recorded([*plan.record, *plan.model.figure_records]))
     paths = [path for path in (output, figure, *files.values()) if path]
@@ -42,27 +42,34 @@ def run_and_deliver(
             results.plot(figure)
         return report(results)
 
-    if resume is not None or not paths:
-        with run_plan(plan, world, output, bool(resume), True) as results:
-            return world.on_root(lambda: finish(results))
+    def finish_from(path: PathLike) -> T:
+        with read_results(path) as results:
+            return finish(results)
+
+    if not paths:
+        results = run_in_memory(plan, world, True)
+        return world.on_root(lambda: finish(results))
+    if resume is not None:
+        run_to_file(plan, world, paths[0], resume, True)
+        return world.on_root(lambda: finish_from(paths[0]))
     # Beside the output, since that is a place which all ranks can reach.
     beside = Path(paths[0]).resolve().parent
-    folder = world.on_root(lambda: tempfile.mkdtemp(prefix=".simulating-", dir=beside))
+    scratch = Path(world.on_root(lambda: tempfile.mkdtemp(prefix=".simulating-", dir=beside)), "h5")
     try:
-        with run_plan(plan, world, Path(folder, "runs.h5"), False, True) as results:
-            if output and world.is_root:
-                Path(folder, "runs.h5").replace(Path(output).resolve())
-            return world.on_root(lambda: finish(results))
+        run_to_file(plan, world, scratch, False, True)
+        return world.on_root(
+            lambda: finish_from(scratch.replace(Path(output).resolve()) if output else scratch)
+        )
     finally:
         if world.is_root:
-            shutil.rmtree(folder, ignore_errors=True)
+            shutil.rmtree(scratch.parent, ignore_errors=True)
 
 
 def _check(plan: Plan, paths: list[str], files: Mapping[str, str], figure: str | None) -> None:
     distinct = {Path(path).resolve() for path in paths}
     require(len(distinct) == len(paths), "two outputs have the same name")
     for path in paths:
-        check_writable(path, plan.inputs())
+        check_writable(path, [plan.file, *plan.inputs()])
     if files:
         from hpcdiff.simulation.export import check_export
 

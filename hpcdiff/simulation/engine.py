@@ -49,7 +49,7 @@ def simulate(
     given = parameters if graph is None else {"graph": graph, **parameters}
     with joined(comm) as world:
         plan = make_plan(model, given, {}, runs, seed, record)
-        return run_plan(plan, world, output, False, progress)
+        return _run(plan, world, output, False, progress)
 
 
 def sweep(
@@ -76,7 +76,7 @@ def sweep(
         else:
             require(not grid and not parameters, "a sweep file holds its own parameters and grid")
             plan = read_plan(model, world, runs, seed, record)
-        return run_plan(plan, world, output, resume, progress)
+        return _run(plan, world, output, resume, progress)
 
 
 def run_prepared(
@@ -85,24 +85,32 @@ def run_prepared(
     """All the runs of a runner that every rank holds, as one batch on every rank."""
     with joined(comm) as world:
         pending = [Task(0, 0, RUNS.checked(runs))]
-        parts = _run_in_memory(world, lambda _: runner, seed, list(record), pending, False)
+        parts = _gather_runs(world, lambda _: runner, seed, list(record), pending, False)
     return joined_batches([batch for _, batch in parts])
 
 
-def run_plan(
+def _run(
     plan: Plan, world: World, output: PathLike | None, resume: bool, progress: bool
 ) -> Results:
     if output is None:
         require(not resume, "only a sweep with an output file can resume")
-        preparation = Preparation(plan, world)
-        pending = missing_tasks(len(plan.points), plan.runs, [])
-        parts = _run_in_memory(world, preparation.runner, plan.seed, plan.record, pending, progress)
-        store: dict[str, Any] = {}
-        return Results(store, plan.header(), _write(store, preparation, parts))
+        return run_in_memory(plan, world, progress)
+    run_to_file(plan, world, output, resume, progress)
+    return read_results(output)
+
+
+def run_in_memory(plan: Plan, world: World, progress: bool) -> Results:
+    preparation = Preparation(plan, world)
+    pending = missing_tasks(len(plan.points), plan.runs, [])
+    parts = _gather_runs(world, preparation.runner, plan.seed, plan.record, pending, progress)
+    store: dict[str, Any] = {}
+    return Results(store, plan.header(), _write(store, preparation, parts))
+
+
+def run_to_file(plan: Plan, world: World, output: PathLike, resume: bool, progress: bool) -> None:
     world.on_root(lambda: _check_output(plan, output))
     with StopSignals() as signals:
-        _run_to_file(Preparation(plan, world), world, output, resume, progress, signals)
-    return read_results(output)
+        _journal_runs(Preparation(plan, world), world, output, resume, progress, signals)
 
 
 def _check_output(plan: Plan, output: PathLike) -> None:
@@ -110,7 +118,7 @@ def _check_output(plan: Plan, output: PathLike) -> None:
         Path(output).suffix.lower() not in (".csv", ".tsv", ".txt", ".gz", ".parquet"),
         f"cannot write {output}: results are an HDF5 file (.h5), from which tables are exported",
     )
-    check_writable(output, plan.inputs())
+    check_writable(output, [plan.file, *plan.inputs()])
 
 
 def _run_tasks(
@@ -140,7 +148,7 @@ def _run_tasks(
         raise Stopped("stopped by a signal before the last run")
 
 
-def _run_in_memory(
+def _gather_runs(
     world: World,
     runner_of: Callable[[int], Runner],
     seed: int,
@@ -167,7 +175,7 @@ def _run_in_memory(
     return sorted((part for some in everyone for part in some), key=lambda part: part[0])
 
 
-def _run_to_file(
+def _journal_runs(
     preparation: Preparation,
     world: World,
     output: PathLike,

@@ -11,7 +11,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class Journal:
         text = json.dumps(layout).encode()
         arrays = [np.ascontiguousarray(a) for columns in groups.values() for a in columns.values()]
         fields = (*task, len(text), sum(array.nbytes for array in arrays))
-        parts = [text, *(array.data for array in arrays)]
+        parts: list[Any] = [text, *(array.data for array in arrays)]
         try:
             with self._own_file.open("ab") as file:
                 file.writelines([_HEADER.pack(*fields, _checksum(fields, parts)), *parts])
@@ -118,7 +118,7 @@ class Journal:
         return kept
 
 
-def _checksum(fields: tuple[int, ...], parts: list) -> int:
+def _checksum(fields: tuple[int, ...], parts: list[Any]) -> int:
     checksum = zlib.crc32(_HEADER.pack(*fields, 0))
     for part in parts:
         checksum = zlib.crc32(part, checksum)

@@ -35,7 +35,7 @@ class Plan:
     fixed: dict[str, Any]
     grid: dict[str, list[Any]]  # the last parameter varies fastest
     points: list[dict[str, Any]]  # the value of every parameter
-    folder: Path  # where relative paths start
+    file: Path | None  # the sweep file, in whose folder relative paths start
 
     def located(self, point: int) -> dict[str, Any]:
         """A point's values, with paths that can be opened from here."""
@@ -46,7 +46,7 @@ class Plan:
 
     def _located(self, value: Any) -> Any:
         is_path = isinstance(value, str | os.PathLike) and not names_generator(value)
-        return str(self.folder / value) if is_path else value
+        return str(Path(self.file.parent if self.file else "", value)) if is_path else value
 
     def inputs(self) -> list[Any]:
         """The files and objects that parameters stand for, each once."""
@@ -83,7 +83,7 @@ def make_plan(
     runs: int | None,
     seed: int,
     record: str | Iterable[str],
-    folder: Path = Path(),
+    file: Path | None = None,
 ) -> Plan:
     model = find_model(model)
     fixed = model.checked(parameters)
@@ -102,7 +102,7 @@ def make_plan(
     ]
     runs = RUNS.checked(model.default_runs if runs is None else runs)
     record = model.recorded(_names(record))
-    return Plan(model, runs, SEED.checked(seed), record, fixed, axes, points, folder)
+    return Plan(model, runs, SEED.checked(seed), record, fixed, axes, points, file)
 
 
 def _axis(name: str, values: Any) -> list[Any]:
@@ -151,7 +151,7 @@ def read_plan(
             keys.get("runs") if runs is None else runs,
             keys.get("seed", 0) if seed is None else seed,
             [*_names(keys.get("record", [])), *_names(record)],
-            Path(path).parent,
+            Path(path),
         )
     except UnicodeDecodeError:
         raise HpcdiffError(f"{path} is not a sweep file, which is TOML saved as UTF-8") from None

@@ -1,7 +1,6 @@
 """From a plan's points to runners, with everything checked before the first run."""
 
 import hashlib
-import os
 import pickle
 from pathlib import Path
 from typing import Any
@@ -99,12 +98,13 @@ class Preparation:
         digest = hashlib.sha256(to_json([__version__, self.plan.header()]).encode())
         for graph in self._read.values():
             digest.update(graph.fingerprint.encode())
-        graph_sources = [source for source, *_ in self._recipes]
+        graphs = [source for source, *_ in self._recipes]
+        graph_files = {source for source in graphs if isinstance(source, str)}
         for source in self.plan.inputs():
-            if isinstance(source, str | os.PathLike):
-                if source not in map(str, graph_sources) and Path(source).is_file():
-                    with Path(source).open("rb") as file:
-                        digest.update(hashlib.file_digest(file, "sha256").digest())
-            elif not any(source is other for other in graph_sources):
-                digest.update(pickle.dumps(source))
+            if not isinstance(source, str):
+                if not any(source is graph for graph in graphs):
+                    digest.update(pickle.dumps(source))
+            elif source not in graph_files and Path(source).is_file():
+                with Path(source).open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()

@@ -82,9 +82,9 @@ def _simulate(graph: Graph, cascades: int, cut: float, seed: int) -> CascadeData
         expected = events / done * cascades
         work = f"arranging about {expected:,.0f} events"
         require_memory(_BYTES_PER_EVENT * expected, work, "use fewer cascades or a lower cut")
-    columns = joined_columns(parts)
+    cascade, node, time = joined_columns(parts).values()
     parts.clear()
-    return build_cascades(np.arange(cascades), np.arange(graph.nodes), **columns)
+    return build_cascades(np.arange(cascades), np.arange(graph.nodes), cascade, node, time)
 
 
 def _truth(graph: Graph, ids: np.ndarray, block_size: int) -> Truth:
