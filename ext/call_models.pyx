@@ -149,7 +149,7 @@ def trees(uint64_t key, int64_t first, int64_t count, Draws root, Draws below,
                 parent[rows] = -1
                 rows += 1
                 for node in range(nodes):
-                    for drawn in range(children[node]):
+                    for _ in range(children[node]):
                         parent[rows] = node
                         rows += 1
                 if rows >= room:

@@ -99,13 +99,15 @@ def place(const call_t[::1] arrived, const int64_t[::1] counts, uint64_t[::1] ad
 def sort_spans(call_t[::1] calls, const int64_t[::1] counts, int64_t subscribers):
     """Order by (start, caller, callee), and keep the longest of calls that agree in all three.
 
-    Returns how many calls are left at the front, and how many share a start with the one before.
+    Returns how many calls are left at the front, how many of them share a start with the one
+    before, and the longest duration.
     """
     cdef int64_t largest = np.max(counts, initial=1), span, i, run, size
     cdef int64_t done = 0, kept = 0, starts = 0
     cdef uint8_t[::1] room = np.empty(largest * (sizeof(call_t) + 2 * sizeof(pair_t)), np.uint8)
     cdef call_t* copy = <call_t*>&room[0]
     cdef pair_t* pairs = <pair_t*>(copy + largest)
+    cdef double longest = 0
     with nogil:
         for span in range(counts.shape[0]):
             size = counts[span]
@@ -114,6 +116,7 @@ def sort_spans(call_t[::1] calls, const int64_t[::1] counts, int64_t subscribers
             copy_by_caller(&calls[done], size, subscribers, copy)
             for i in range(size):
                 pairs[i].key, pairs[i].value = time_key(copy[i].start), i
+                longest = max(longest, copy[i].end - copy[i].start)
             sort_pairs(pairs, pairs + largest, size)
             run = 0
             for i in range(1, size + 1):
@@ -126,7 +129,7 @@ def sort_spans(call_t[::1] calls, const int64_t[::1] counts, int64_t subscribers
                         kept += write_tie(copy, pairs + run, pairs + largest, i - run, &calls[kept])
                     run = i
             done += size
-    return kept, kept - starts
+    return kept, kept - starts, longest
 
 
 cdef inline uint64_t time_key(double time) noexcept nogil:

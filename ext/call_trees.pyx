@@ -2,9 +2,12 @@
 from calls cimport INITIAL_CALL_STAR, STAR_NODE, call_t, topology_of
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 from libc.string cimport memset
-from pairs cimport leading_zeros
+from pairs cimport leading_zeros, prefetch
 
 import numpy as np
+
+cdef enum:
+    AHEAD = 24  # Calls between a prefetch and its use.
 
 
 def count_labels(const int32_t[::1] labels, int32_t[::1] counts):
@@ -32,13 +35,13 @@ def plan_groups(int32_t[::1] counts, int64_t least):
     return np.array(sizes[:groups])
 
 
-def fill_groups(const call_t[::1] calls, const int32_t[::1] labels, int32_t[::1] cursor,
-                call_t[::1] grouped):
+def fill_groups(const int32_t[::1] labels, int32_t first_row, int32_t[::1] cursor,
+                int32_t[::1] grouped):
     cdef int64_t i
     with nogil:
         for i in range(labels.shape[0]):
             if labels[i] >= 0 and cursor[labels[i]] >= 0:
-                grouped[cursor[labels[i]]] = calls[i]
+                grouped[cursor[labels[i]]] = first_row + i
                 cursor[labels[i]] += 1
 
 
@@ -51,12 +54,14 @@ cdef inline int32_t* slot_of(int32_t* table, int bits, const int32_t* members,
     return table + at
 
 
-def grow_trees(call_t[::1] grouped, const int32_t[::1] sizes, int64_t least):
+def grow_trees(const call_t[::1] own, const call_t[::1] late, int32_t[::1] grouped,
+               const int32_t[::1] sizes, int64_t least, int64_t codes):
     """The trees with at least `least` nodes, as columns by tree and by node.
 
-    Their calls move to the front of `grouped`. Parents count from their tree's first node.
+    `grouped` holds rows of `own` followed by `late`; the trees' rows move to its front. Parents
+    count from their tree's first node.
     """
-    cdef int64_t groups = sizes.shape[0], most = np.max(sizes, initial=1)
+    cdef int64_t groups = sizes.shape[0], most = min(np.max(sizes, initial=1), codes)
     cdef int32_t[::1] table = np.empty(8 * most, np.int32), children = np.empty(most + 1, np.int32)
     cdef int32_t[::1] subscriber, parent, calls, size, leader
     subscriber, parent = np.empty((2, grouped.shape[0] + groups), np.int32)
@@ -64,21 +69,24 @@ def grow_trees(call_t[::1] grouped, const int32_t[::1] sizes, int64_t least):
     cdef double[::1] time = np.empty(grouped.shape[0] + groups), end = np.empty(groups)
     cdef int8_t[::1] topology = np.empty(groups, np.int8)
     cdef int64_t group, i, done = 0, kept = 0, trees = 0, root = 0
-    cdef int32_t nodes, informer
+    cdef int32_t nodes, informer, row
     cdef int32_t* informed
     cdef int32_t* other
     cdef int bits, kind
     cdef call_t call
     with nogil:
         for group in range(groups):
-            bits = 66 - leading_zeros(sizes[group])
+            bits = 66 - leading_zeros(min(sizes[group], most))
             memset(&table[0], 255, sizeof(int32_t) << bits)
-            call = grouped[done]
+            call = own[grouped[done]]
             subscriber[root], parent[root], time[root] = call.caller, -1, call.start
             slot_of(&table[0], bits, &subscriber[root], call.caller)[0] = 0
             children[0], nodes, end[trees] = 0, 1, call.end
             for i in range(sizes[group]):
-                grouped[kept + i] = call = grouped[done + i]
+                if done + i + AHEAD < grouped.shape[0]:
+                    prefetch(&own[0] + grouped[done + i + AHEAD])
+                grouped[kept + i] = row = grouped[done + i]
+                call = own[row] if row < own.shape[0] else late[row - own.shape[0]]
                 end[trees] = max(end[trees], call.end)
                 informed = slot_of(&table[0], bits, &subscriber[root], call.caller)
                 other = slot_of(&table[0], bits, &subscriber[root], call.callee)

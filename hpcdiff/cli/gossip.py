@@ -9,7 +9,7 @@ from hpcdiff.cli.data_options import add_times
 from hpcdiff.cli.options import Report, add_output, add_seed, command, subcommands
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import check_writable
+from hpcdiff.io.atomic import check_figure_path, check_writable
 from hpcdiff.parallel.world import World
 
 _ROLES = ("caller", "callee", "start", "duration", "end", "caller_cell", "callee_cell")
@@ -139,11 +139,6 @@ def _table_or_hdf5(path: str) -> None:
         _table(path)
 
 
-def _picture(path: str) -> None:
-    pictured = path.lower().endswith((".png", ".pdf", ".svg"))
-    require(pictured, f"cannot draw {path}: the name must end in .png, .pdf or .svg")
-
-
 def _detect(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.gossip.detection import Rules, detect_gossip
     from hpcdiff.gossip.records import read_calls
@@ -175,7 +170,7 @@ def _detect(args: argparse.Namespace, world: World) -> Report:
 def _analyse(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.gossip.analysis import analyse_gossip
 
-    files = _outputs(args, world, output=_table, figure=_picture)
+    files = _outputs(args, world, output=_table, figure=check_figure_path)
     options = _given(args, (*_READING, *_RULES, "gaps", "shuffles", "seed", "utc_offset"))
     report = analyse_gossip(args.calls, comm=world, **options)
 
@@ -198,7 +193,7 @@ def _analyse(args: argparse.Namespace, world: World) -> Report:
 def _fit(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.gossip.fitting import fit_gossip
 
-    files = _outputs(args, world, output=_hdf5, figure=_picture)
+    files = _outputs(args, world, output=_hdf5, figure=check_figure_path)
     options = _given(args, (*_READING, *_RULES, "runs", "seed", "utc_offset"))
     fit = fit_gossip(args.calls, comm=world, **options)
 

@@ -10,11 +10,11 @@ from hpcdiff.durations import Duration, in_time_unit
 from hpcdiff.gossip.cells import shared_cell_test
 from hpcdiff.gossip.days import Clock, by_weekday
 from hpcdiff.gossip.detection import Rules, Trees, collect, find_trees, order
-from hpcdiff.gossip.ordering import distinct, order_calls, pair_keys
+from hpcdiff.gossip.ordering import Stretch, distinct, order_calls, pair_keys
 from hpcdiff.gossip.propagations import Propagations
 from hpcdiff.gossip.records import CELLS, Calls, read_calls, require_room
 from hpcdiff.gossip.topology import TOPOLOGIES
-from hpcdiff.parallel.exchange import exchange, first_row, recut
+from hpcdiff.parallel.exchange import exchange, first_row, recut, to_root
 from hpcdiff.parallel.world import World, joined
 from hpcdiff.rng import generator, stream_key
 from hpcdiff.simulation.parameters import Parameter
@@ -48,23 +48,23 @@ def analyse_gossip(
         require_room(world, len(calls), _BYTES_PER_CALL)
         clock = Clock(calls.seconds("counting days"), utc_offset) if calls.time_unit else None
         variants = _variants(rules, gaps, calls.time_unit)
-        ordered, records = order(world, calls, rules)
-        trees = find_trees(world, ordered, calls, rules)
+        stretch, records = order(world, calls, rules)
+        ordered, trees = stretch.calls, find_trees(world, stretch, calls, rules)
         found = collect(world, trees, calls, rules, records)
         friends = _count_friends(world, ordered, calls.codes)
-        report = world.on_root(lambda: {**found.summary(), "hubs": _hubs(found, friends)})
+        report: dict[str, Any] = world.on_root(
+            lambda: {**found.summary(), "hubs": _hubs(found, friends)}
+        )
         if clock and records["calls"]:
             report["weekdays"] = _weekdays(world, found, ordered, clock)
         if clock and any(name in calls.columns for name in CELLS):
-            report["shared_cells"] = shared_cell_test(
-                world, calls, ordered, trees.calls, clock, seed
-            )
-        del found, trees
+            in_rpis = trees.calls(ordered)
+            report["shared_cells"] = shared_cell_test(world, calls, ordered, in_rpis, clock, seed)
 
-        def tallies(some: np.ndarray) -> list[Tally]:
+        def tallies(some: Stretch) -> list[Tally]:
             return [Tally(world, find_trees(world, some, calls, each)) for each in variants]
 
-        real = tallies(ordered)
+        real = tallies(stretch)
         chance = [tallies(_shuffled(world, ordered, calls, seed, copy)) for copy in range(shuffles)]
     main = [each.gap for each in variants].index(report["gap"])
     return {**report, **_against_chance(report, variants, real, chance, main)}
@@ -132,18 +132,18 @@ def _against_chance(
     }
 
 
-def _shuffled(world: World, ordered: np.ndarray, calls: Calls, seed: int, copy: int) -> np.ndarray:
+def _shuffled(world: World, ordered: np.ndarray, calls: Calls, seed: int, copy: int) -> Stretch:
     """The same calls, each with the start of another: ordering by random keys permutes them."""
     rng: Any = generator(seed, "shuffle", copy)
     rng.bit_generator.advance(first_row(world, len(ordered)))
     durations = ordered["end"] - ordered["start"]
     columns = ordered["caller"], ordered["callee"], rng.random(len(ordered)), durations
-    mixed = order_calls(world, columns, calls.codes)[0]
+    mixed = order_calls(world, columns, calls.codes).calls
     del columns, durations
     mixed["end"] -= mixed["start"]
     starts = recut(world, ordered["start"], world.allgather(len(mixed)))
     columns = mixed["caller"], mixed["callee"], starts, mixed["end"]
-    return order_calls(world, columns, calls.codes)[0]
+    return order_calls(world, columns, calls.codes)
 
 
 def _count_friends(world: World, ordered: np.ndarray, codes: int) -> np.ndarray:
@@ -178,6 +178,7 @@ def _hubs(found: Propagations, friends: np.ndarray) -> dict[str, Any]:
 def _weekdays(
     world: World, found: Propagations, ordered: np.ndarray, clock: Clock
 ) -> list[dict[str, Any]]:
-    edges = np.concatenate(world.allgather(np.r_[ordered["start"][:1], ordered["start"][-1:]]))
-    first, last = clock.day(edges[[0, -1]]).tolist()
-    return world.on_root(lambda: by_weekday(clock.day(found.starts), first, last))
+    day = clock.day(ordered["start"])
+    firsts = np.flatnonzero(np.r_[True, day[1:] != day[:-1]][: len(day)])
+    days, calls = to_root(world, day[firsts]), to_root(world, np.diff(firsts, append=len(day)))
+    return world.on_root(lambda: by_weekday(clock.day(found.starts), days, calls))

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hpcdiff._ext import call_models as kernel
+import hpcdiff._ext.call_models as kernel
 from hpcdiff.durations import in_time_unit
 from hpcdiff.errors import require
 from hpcdiff.gossip.dgx import DGX, MU_RANGE, SIGMA_LIMITS, SIGMA_RANGE
@@ -53,7 +53,7 @@ class DayModel:
         days = np.arange(1, self.max_calls + 1)
         linking = self.gaps(days).below(self.gap)
         sizes = np.zeros(self.max_calls + 2)
-        for calls, chance, p in zip(days, self.calls.pmf(days), linking, strict=True):
+        for calls, chance, p in zip(days.tolist(), self.calls.pmf(days), linking, strict=True):
             sizes[2 : calls + 2] += chance * expected_runs(calls, p)
         sizes[: self.shortest_run + 1] = 0
         return sizes
@@ -100,16 +100,15 @@ def _parameter(name: str, text: str, kind: Any = float, **limits: Any) -> Any:
     return overridable(name, kind, getattr(DayModel, name), text, **limits)
 
 
-_mu, _sigma = partial(_parameter, **MU_RANGE), partial(_parameter, **SIGMA_RANGE)
 SHAPE = (
-    _mu("calls_mu", "mu of K, the calls in a leader's day"),
-    _sigma("calls_sigma", "sigma of K"),
-    _mu("gap_mu", "mu of the seconds between calls is gap_mu + gap_mu_slope ln K"),
+    _parameter("calls_mu", "mu of K, the calls in a leader's day", **MU_RANGE),
+    _parameter("calls_sigma", "sigma of K", **SIGMA_RANGE),
+    _parameter("gap_mu", "mu of the seconds between calls, plus gap_mu_slope ln K", **MU_RANGE),
     _parameter("gap_mu_slope", "see gap_mu", low=-100, high=100),
-    _sigma("gap_sigma", "their sigma is gap_sigma K^gap_sigma_slope"),
+    _parameter("gap_sigma", "their sigma is gap_sigma K^gap_sigma_slope", **SIGMA_RANGE),
     _parameter("gap_sigma_slope", "see gap_sigma", low=-2, high=2),
-    _mu("duration_mu", "mu of a call's seconds"),
-    _sigma("duration_sigma", "sigma of a call's seconds"),
+    _parameter("duration_mu", "mu of a call's seconds", **MU_RANGE),
+    _parameter("duration_sigma", "sigma of a call's seconds", **SIGMA_RANGE),
 )
 
 MODEL = Model(

@@ -10,6 +10,7 @@ from hpcdiff.errors import require
 DAY = 86400
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
+_LEAST_COVER = 0.02  # of the calls on a usual day
 _WEEKDAY_OF_1970 = 3
 _FIRST_CALENDAR_DAY = 3652  # 1980. Earlier times are taken to count from a study's start.
 
@@ -26,14 +27,22 @@ class Clock:
         return np.floor((times * self.seconds + 3600 * self.utc_offset) / DAY).astype(np.int64)
 
 
-def by_weekday(days: np.ndarray, first: int, last: int) -> list[dict[str, Any]]:
-    """The mean number of `days` that fall on each weekday, among the days `first` to `last`."""
-    dated = last >= _FIRST_CALENDAR_DAY
-    shift = _WEEKDAY_OF_1970 * dated
-    counts = np.bincount((days + shift) % 7, minlength=7).tolist()
-    rows = []
-    for weekday, count in enumerate(counts):
-        seen = len(range(first + (weekday - shift - first) % 7, last + 1, 7))
-        name = WEEKDAYS[weekday] if dated else f"day {weekday}"
-        rows.append({"weekday": name, "days": seen, "mean_rpis": count / seen if seen else None})
-    return rows
+def by_weekday(rpi_days: np.ndarray, days: np.ndarray, calls: np.ndarray) -> list[dict[str, Any]]:
+    """The mean RPIs on each weekday, given how many `calls` there were on `days`.
+
+    Days that the records hardly cover, such as the minutes after the last midnight, are left out.
+    """
+    days, place = np.unique(days, return_inverse=True)
+    calls = np.bincount(place, calls)
+    usual = np.quantile(calls, 0.5, weights=calls, method="inverted_cdf")
+    covered = days[calls >= _LEAST_COVER * usual]
+    dated = covered[-1] >= _FIRST_CALENDAR_DAY
+    names = WEEKDAYS if dated else [f"day {day}" for day in range(7)]
+    counted, rpis = (
+        np.bincount((some + _WEEKDAY_OF_1970 * dated) % 7, minlength=7).tolist()
+        for some in (covered, rpi_days[np.isin(rpi_days, covered)])
+    )
+    return [
+        {"weekday": name, "days": count, "mean_rpis": found / count if count else None}
+        for name, count, found in zip(names, counted, rpis, strict=True)
+    ]

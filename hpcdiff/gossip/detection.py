@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff._ext import call_trees as kernel
+import hpcdiff._ext.call_trees as kernel
 from hpcdiff.durations import Duration, in_time_unit
 from hpcdiff.errors import require
 from hpcdiff.gossip.labels import Sweep, label_calls
-from hpcdiff.gossip.ordering import CALL, order_calls
+from hpcdiff.gossip.ordering import Stretch, order_calls
 from hpcdiff.gossip.propagations import Propagations
 from hpcdiff.gossip.records import Calls, read_calls
 from hpcdiff.parallel.exchange import to_root
@@ -53,7 +53,12 @@ class Trees:
 
     rpis: Columns
     nodes: Columns
-    calls: np.ndarray  # each RPI's calls in turn
+    rows: np.ndarray  # of their calls, among the stretch's calls followed by `late`
+    late: np.ndarray  # calls from later stretches
+
+    def calls(self, own: np.ndarray) -> np.ndarray:
+        here = self.rows < len(own)
+        return np.r_[own.take(self.rows[here]), self.late.take(self.rows[~here] - len(own))]
 
 
 def detect_gossip(source: Any, *, comm: Any = None, **options: Any) -> Propagations | None:
@@ -72,30 +77,28 @@ def detect_gossip(source: Any, *, comm: Any = None, **options: Any) -> Propagati
         return found if world.is_root else None
 
 
-def order(world: World, calls: Calls, rules: Rules) -> tuple[np.ndarray, dict[str, Any]]:
+def order(world: World, calls: Calls, rules: Rules) -> tuple[Stretch, dict[str, Any]]:
     in_time_unit(rules.gap, calls.time_unit)  # A missing unit is reported before the work.
-    ordered, met = order_calls(world, calls.timed(), calls.codes, rules.keep_missed)
-    return ordered, {
-        "rows": met.pop("rows"),
-        "subscribers": calls.subscribers,
-        "durations": "duration" in calls.columns,
-        **met,
-    }
+    ordered = order_calls(world, calls.timed(), calls.codes, rules.keep_missed)
+    known = {"subscribers": calls.subscribers, "durations": "duration" in calls.columns}
+    return ordered, {**ordered.report, **known}
 
 
-def find_trees(world: World, ordered: np.ndarray, calls: Calls, rules: Rules) -> Trees:
-    sweep = Sweep(calls.codes, in_time_unit(rules.gap, calls.time_unit), rules.push)
-    labelled = label_calls(world, ordered, sweep)
-    places = np.zeros(len(ordered), np.int32)
-    for _, labels in labelled:
-        kernel.count_labels(labels, places)
+def find_trees(world: World, ordered: Stretch, calls: Calls, rules: Rules) -> Trees:
+    gap = in_time_unit(rules.gap, calls.time_unit)
+    own, sweep = ordered.calls, Sweep(calls.codes, gap, rules.push, ordered.longest)
+    labels, late, late_labels = label_calls(world, own, sweep)
+    require(len(own) + len(late) < 2**31, "the trees hold too many calls; use a shorter gap")
+    places = np.zeros(len(own), np.int32)
+    kernel.count_labels(labels, places)
+    kernel.count_labels(late_labels, places)
     sizes = kernel.plan_groups(places, max(rules.min_calls, rules.min_subscribers - 1))
-    grouped = np.empty(sizes.sum(), CALL)
-    for part, labels in labelled:
-        kernel.fill_groups(part, labels, places, grouped)
-    del labelled, labels, places
-    rpis, nodes = kernel.grow_trees(grouped, sizes, rules.min_subscribers)
-    return Trees(rpis, nodes, grouped[: rpis["calls"].sum()])
+    rows = np.empty(sizes.sum(), np.int32)
+    kernel.fill_groups(labels, 0, places, rows)
+    kernel.fill_groups(late_labels, len(own), places, rows)
+    del labels, places
+    rpis, nodes = kernel.grow_trees(own, late, rows, sizes, rules.min_subscribers, calls.codes)
+    return Trees(rpis, nodes, rows[: rpis["calls"].sum()], late)
 
 
 def collect(

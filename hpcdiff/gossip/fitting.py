@@ -1,6 +1,7 @@
 """Fitting the generative models to call records, and setting them beside the data."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -24,12 +25,14 @@ from hpcdiff.io.hdf5 import create_file, open_file, read_parameters, to_json
 from hpcdiff.parallel.exchange import to_root
 from hpcdiff.parallel.world import joined
 from hpcdiff.rng import stream_key
+from hpcdiff.simulation.model import Batch
 from hpcdiff.simulation.parameters import Parameter
 
 LEAST_TO_FIT = 100
 
 _RUNS = Parameter("runs", int, 10**6, "", low=1, high=10**8)
 _RUNS_IN_A_BATCH = 2**20
+_FREQUENT = 10  # RPIs of one size. Sizes seen once or twice lower R² even under the true model.
 _SIZES = "model", "topology", "size", "data", "theory", "simulation"
 
 
@@ -55,11 +58,12 @@ class GossipFit:
     def _compare(self, model: str, topology: str, counts: np.ndarray) -> dict[str, float | None]:
         """Record data, theory and simulation, the rows of `counts`, and return their R²."""
         shown = np.flatnonzero((counts[0] > 0) | (counts[1] > 0.1))
-        columns = [[model] * len(shown), [topology] * len(shown), shown.tolist()]
+        columns: list[Any] = [[model] * len(shown), [topology] * len(shown), shown.tolist()]
         for name, column in zip(_SIZES, [*columns, *counts[:, shown].tolist()], strict=True):
             self.sizes[name] += column
         return {
             "r2_theory": r_squared(counts[0], counts[1]),
+            "r2_frequent": r_squared(counts[0] * (counts[0] >= _FREQUENT), counts[1]),
             "r2_simulation": r_squared(counts[0], counts[2]),
         }
 
@@ -82,7 +86,7 @@ def fit_gossip(
         found = collect(world, find_trees(world, ordered, calls, rules), calls, rules, records)
         leads = np.zeros(calls.codes, bool)
         leads[world.broadcast(found.leader_counts()[0])] = True
-        placed = to_root(world, ordered.compress(leads[ordered["caller"]]))
+        placed = to_root(world, ordered.calls.compress(leads[ordered.calls["caller"]]))
         gap = in_time_unit(rules.gap, calls.time_unit) * clock.seconds
         del calls, ordered
 
@@ -101,6 +105,8 @@ def fit_gossip(
                 day_model=_fit_days(result, found, LeaderDays(placed, clock, limits), key, runs),
                 tree_model=_fit_trees(result, found, key, runs),
             )
+            reason = result.report["tree_model"].get("reason")
+            require(result.sizes["size"], f"too few RPIs to fit: {reason}")
             return result
 
         return world.on_root(fit)
@@ -127,8 +133,7 @@ def _too_few(count: int, what: str) -> dict[str, Any]:
 
 
 def _fit_sizes(result: GossipFit, found: Propagations) -> dict[str, Any]:
-    least = found.settings["min_calls"] + 1
-    least = max(least, found.settings["min_subscribers"])
+    least = found.sure_size
     sizes = found.rpis["subscribers"][found.rpis["subscribers"] >= least]
     if len(sizes) < LEAST_TO_FIT:
         return _too_few(len(sizes), f"RPIs have {least} or more subscribers")
@@ -137,19 +142,14 @@ def _fit_sizes(result: GossipFit, found: Propagations) -> dict[str, Any]:
     dgx, data = fit_dgx(sizes, least), np.bincount(sizes)
     theory = len(sizes) * dgx.pmf(np.arange(len(data)))
     r2 = result._compare("dgx", "all", np.array([data, theory, np.full(len(data), np.nan)]))
-    return {
-        "fitted": True,
-        "min_size": least,
-        "mu": dgx.mu,
-        "sigma": dgx.sigma,
-        "r2": r2["r2_theory"],
-    }
+    del r2["r2_simulation"]
+    return {"fitted": True, "min_size": least, "mu": dgx.mu, "sigma": dgx.sigma, **r2}
 
 
 def _fit_days(
     result: GossipFit, found: Propagations, days: LeaderDays, key: int, runs: int
 ) -> dict[str, Any]:
-    least, sizes = days.rules.shortest_run + 1, found.rpis["subscribers"]
+    least, sizes = found.sure_size, found.rpis["subscribers"]
     sizes = sizes[
         (found.rpis["leader"] >= 0) & (sizes >= least) & (sizes <= days.rules.max_calls + 1)
     ]
@@ -216,7 +216,7 @@ def _fit_trees(result: GossipFit, found: Propagations, key: int, runs: int) -> d
     }
 
 
-def _batches(model: Any, key: int, runs: int, record: list[str]) -> Any:
+def _batches(model: Any, key: int, runs: int, record: list[str]) -> Iterator[Batch]:
     for first in range(0, runs, _RUNS_IN_A_BATCH):
         yield model(key, first, min(_RUNS_IN_A_BATCH, runs - first), record)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff._ext import call_models as kernel
+import hpcdiff._ext.call_models as kernel
 from hpcdiff.errors import require
 from hpcdiff.gossip import day_model, tree_model
 from hpcdiff.gossip.days import DAY
@@ -23,8 +23,8 @@ from hpcdiff.simulation.parameters import Parameter
 FIRST_MONDAY = 1704067200  # 2024-01-01, UTC
 
 # Everyday calls, in this project's own rough picture of them.
-_HOURLY = np.array([3, 2, 1, 1, 1, 2, 4, 8, 13, 16, 18, 18, 18, 17, 17, 18, 19, 20, 20, 18, 15, 12, 8, 5])  # fmt: skip
-_DAILY = np.array([10, 10, 10, 10, 11, 8, 7])
+_HOURLY = 3, 2, 1, 1, 1, 2, 4, 8, 13, 16, 18, 18, 18, 17, 17, 18, 19, 20, 20, 18, 15, 12, 8, 5
+_DAILY = 10, 10, 10, 10, 11, 8, 7
 _REPLY_SHARE = 0.15
 _AGAIN_SHARE = 0.3  # of the pairs in trees, who also talk at some other time
 _REPLY_PAUSE, _TREE_PAUSE, _DURATION = DGX(5.5, 1.5), DGX(4.5, 1.0, high=600), DGX(4.2, 1.0)

@@ -4,11 +4,13 @@ A rank first labels its calls without knowing the labels of earlier ranks. That 
 which follows none of theirs, and only the few others are swept again once those labels arrive.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
 
-from hpcdiff._ext import call_sweep as kernel
+import hpcdiff._ext.call_sweep as kernel
+from hpcdiff.memory import require_memory
 from hpcdiff.parallel.exchange import exchange
 from hpcdiff.parallel.world import World
 
@@ -21,6 +23,7 @@ class Sweep:
     codes: int
     gap: float
     push: bool
+    longest: float  # of the durations on this rank
 
     def label(
         self, calls: np.ndarray, earlier: np.ndarray, earlier_labels: np.ndarray
@@ -30,37 +33,39 @@ class Sweep:
         labels, room = np.empty(len(calls), np.int32), np.empty(0, np.uint8)
         done = 0
         while done < len(calls):
-            chunk = calls[done : done + max(_CHUNK_CALLS, 8 * len(earlier))]
+            chunk = calls[done : done + max(_CHUNK_CALLS, 2 * len(earlier))]
             found = labels[done : done + len(chunk)]
             if len(room) < (needed := kernel.CALL_BYTES * (len(earlier) + len(chunk) + 1)):
+                work = f"following the {len(earlier):,} calls within one gap"
+                require_memory(calls.nbytes + 2 * needed, work, "use a shorter gap")
                 room = np.empty(needed + needed // 4, np.uint8)
             kernel.sweep(
                 earlier, earlier_labels, chunk, done, self.gap, self.push, state, room, found
             )
-            old, new = (self.open_at(part, chunk["start"][-1]) for part in (earlier, chunk))
+            now = chunk["start"][-1]
+            old, new = kernel.still_open(earlier, now, self.gap), self.open_at(chunk, now)
             earlier = np.concatenate([earlier.take(old), chunk.take(new)])
             earlier_labels = np.concatenate([earlier_labels[old], found[new]])
             done += len(chunk)
         return labels
 
     def open_at(self, calls: np.ndarray, time: float) -> np.ndarray:
-        return kernel.still_open(calls, time, self.gap)
+        """The rows of this rank's `calls` that one starting at `time` or later might follow."""
+        # Twice the reach leaves room for rounding.
+        first = bisect_left(calls["start"], time - 2 * (self.gap + self.longest))
+        return first + kernel.still_open(calls[first:], time, self.gap)
 
 
-def label_calls(
-    world: World, calls: np.ndarray, sweep: Sweep
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Calls and their labels: this rank's own, then later ranks' calls in trees that start here.
+def label_calls(world: World, calls: np.ndarray, sweep: Sweep) -> tuple[np.ndarray, ...]:
+    """The labels of `calls`; then later ranks' calls in trees that start here, and their labels.
 
     Own calls in trees that start on an earlier rank have a negative label.
     """
-    if world.size == 1:
-        return [(calls, sweep.label(calls, calls[:0], np.empty(0, np.int32)))]
     first_rows = np.cumsum([0, *world.allgather(len(calls))])
     wanted = _rows_wanted_later(world, calls, sweep)
     earlier = exchange(world, {rank: calls.take(rows) for rank, rows in wanted.items()}, calls)
     labels = sweep.label(calls, earlier, np.full(len(earlier), _UNKNOWN, np.int32))
-    waiting = np.flatnonzero(labels == _UNKNOWN)
+    waiting = np.flatnonzero(labels == _UNKNOWN) if len(earlier) else np.empty(0, np.int64)
     followers, roots = calls.take(waiting), np.full(len(waiting), _UNKNOWN)
 
     def global_labels(rows: np.ndarray) -> np.ndarray:
@@ -83,18 +88,13 @@ def label_calls(
     leaving = {rank: np.flatnonzero(owner == rank) for rank in np.unique(owner).tolist()}
     late = exchange(world, {rank: followers.take(rows) for rank, rows in leaving.items()}, calls)
     late_roots = exchange(world, {rank: roots[rows] for rank, rows in leaving.items()}, roots)
-    return [(calls, labels), (late, (late_roots - first_rows[world.rank]).astype(np.int32))]
+    return labels, late, (late_roots - first_rows[world.rank]).astype(np.int32)
 
 
 def _rows_wanted_later(world: World, calls: np.ndarray, sweep: Sweep) -> dict[int, np.ndarray]:
     """For each later rank, the calls here that are still open when its first call starts."""
-    wanted: dict[int, np.ndarray] = {}
-    rows = None
-    for rank, first in enumerate(world.allgather(calls["start"][:1].tolist())):
-        if rank > world.rank and first:
-            if rows is None:
-                rows = sweep.open_at(calls, first[0])
-            else:
-                rows = rows[sweep.open_at(calls.take(rows), first[0])]
-            wanted[rank] = rows
-    return wanted
+    return {
+        rank: sweep.open_at(calls, first[0])
+        for rank, first in enumerate(world.allgather(calls["start"][:1].tolist()))
+        if rank > world.rank and first
+    }

@@ -1,7 +1,7 @@
 """The rapid propagations (RPIs) that were found, as tables, cascades and a summary."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class Propagations:
     records: Mapping[str, Any]  # what was read, dropped and merged
     settings: Mapping[str, Any]
     time_unit: str | None
-    ids: Any = field(default=None)
+    ids: Any  # as in Calls
 
     def __len__(self) -> int:
         return len(self.rpis["calls"])
@@ -44,6 +44,11 @@ class Propagations:
     @property
     def starts(self) -> np.ndarray:
         return self.nodes["time"][self.roots]
+
+    @property
+    def sure_size(self) -> int:
+        """From this size on, every tree is an RPI. Smaller ones need a repeated call."""
+        return max(self.settings["min_subscribers"], self.settings["min_calls"] + 1)
 
     def summary(self) -> dict[str, Any]:
         counts = np.bincount(self.rpis["topology"], minlength=len(TOPOLOGIES)).tolist()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 KIND = "calls"
 ROLES = ("caller", "callee", "start", "duration", "end", "caller_cell", "callee_cell")
 CELLS = ("caller_cell", "callee_cell")
-BYTES_PER_CALL = 80
+BYTES_PER_CALL = 72
 
 _OPTIONS = (*(f"{role}_column" for role in ROLES), "time_unit", "duration_unit", "date_format")
 
@@ -39,6 +39,7 @@ class Calls:
     time_unit: str | None
     # On the root: Arrow text, the calls file that holds it, or None if the codes are the ids.
     ids: Any = field(default=None, repr=False)
+    ranks: int = 1  # among which the rows are shared
 
     def __len__(self) -> int:
         return len(self.columns["start"])
@@ -81,9 +82,11 @@ def read_calls(source: Any, comm: Any = None, **options: Any) -> Calls:
     given = {name: value for name, value in options.items() if value is not None}
     for name in "time_unit", "duration_unit":
         require(given.get(name, "s") in SECONDS, f"{name} must be one of {', '.join(SECONDS)}")
-    if isinstance(source, Calls):
-        return _with_unit(source, given, "the calls")
     with joined(comm) as world:
+        ranks = world.broadcast(source.ranks if isinstance(source, Calls) else None)
+        if ranks == world.size:
+            return _with_unit(source, given, "the calls")
+        require(ranks in (None, 1), f"these calls are shared among {ranks} ranks; pass their comm")
         only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
         if path := world.broadcast(only if world.is_root and is_hdf5(only) else None):
             return _with_unit(_read_share(path, world), given, str(path))
@@ -167,14 +170,17 @@ def _read_share(path: PathLike, world: World) -> Calls:
             require(party.view(np.uint32).max(initial=0) < codes, f"{path} is damaged")
         require(_all_finite(columns), f"{path} is damaged")
         ids = path if "subscribers" in file else None
-        return Calls(columns, codes, subscribers, file.attrs["time_unit"] or None, ids)
+        return Calls(columns, codes, subscribers, file.attrs["time_unit"] or None, ids, world.size)
 
 
 def _read_and_share(source: Any, options: Mapping[str, Any], world: World) -> Calls:
     read: list[Calls] = []
 
     def outline() -> tuple[Calls, int]:
-        read.append(_from_numbers(source, options) or _from_table(source, options))
+        if isinstance(source, Calls):
+            read.append(_with_unit(source, options, "the calls"))
+        else:
+            read.append(_from_numbers(source, options) or _from_table(source, options))
         empty = {name: column[:0] for name, column in read[0].columns.items()}
         return replace(read[0], columns=empty, ids=None), len(read[0])
 
@@ -182,13 +188,13 @@ def _read_and_share(source: Any, options: Mapping[str, Any], world: World) -> Ca
     calls = read.pop() if read else empty
     counts = np.diff(_shares(rows, world)).tolist()
     columns = {name: recut(world, column, counts) for name, column in calls.columns.items()}
-    return replace(calls, columns=columns)
+    return replace(calls, columns=columns, ranks=world.size)
 
 
 def _with_unit(calls: Calls, options: Mapping[str, Any], name: str) -> Calls:
     unit = options.get("time_unit", calls.time_unit)
-    for option in options.keys() - {"time_unit"}:
-        require(False, f"{name}: already read, so --{option.replace('_', '-')} does not apply")
+    flags = [f"--{option.replace('_', '-')}" for option in options if option != "time_unit"]
+    require(not flags, f"{name}: already read, so {', '.join(flags)} does not apply")
     require(
         calls.time_unit in (None, unit),
         f"{name}: times are in {calls.time_unit}, which conflicts with --time-unit {unit}",

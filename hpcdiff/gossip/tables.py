@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from hpcdiff.durations import in_time_unit
+from hpcdiff.errors import require
 from hpcdiff.io.tables import Field, read_table
 
 _CALLERS = ("sender", "from", "source", "src", "caller_id", "calling", "calling_number", "a_number")
@@ -16,19 +17,18 @@ _CALLEES = (
     *("callee_id", "called", "called_number", "b_number"),
 )
 _STARTS = ("start_time", "call_start", "timestamp", "datetime", "time", "date")
-_DURATIONS = (
-    "call_duration",
-    "duration_s",
-    "duration_sec",
-    "duration_seconds",
-    "seconds",
-    "length",
-)
+# A duration column whose name gives its unit.
+_TIMED = {
+    "duration_s": ("duration_sec", "duration_secs", "duration_seconds", "seconds", "billsec"),
+    "duration_ms": ("duration_millis", "duration_milliseconds"),
+    "duration_m": ("duration_min", "duration_mins", "duration_minutes", "minutes"),
+}
 _FIELDS = (
     Field("caller", "id", _CALLERS, position=0, space="subscriber"),
     Field("callee", "id", _CALLEES, position=1, space="subscriber"),
     Field("start", "time", _STARTS, position=2),
-    Field("duration", "number", _DURATIONS, optional=True, position=3),
+    Field("duration", "number", ("call_duration", "dur", "length"), optional=True, position=3),
+    *(Field(name, "number", aliases, optional=True) for name, aliases in _TIMED.items()),
     Field("end", "time", ("end_time", "call_end"), optional=True),
     Field("caller_cell", "id", ("cell", "cell_id"), optional=True, space="cell", blanks=True),
     Field("callee_cell", "id", optional=True, space="cell", blanks=True),
@@ -51,12 +51,17 @@ def read_columns(
         source, fields, time_unit=options.get("time_unit"), date_format=options.get("date_format")
     )
     columns = {field.name: table[field.name] for field in fields if field.name in table}
-    end = columns.pop("end", None)
-    if end is not None and ("duration" not in table or "end_column" in options):
+    end, unit = columns.pop("end", None), options.get("duration_unit")
+    for name in filter(table.__contains__, _TIMED):
+        durations = columns.pop(name)
+        if "duration" not in columns:
+            columns["duration"], unit = durations, unit or name.removeprefix("duration_")
+    if end is not None and ("duration" not in columns or "end_column" in options):
         table.require(end >= table["start"], "the call ends before it starts")
         columns["duration"] = end - table["start"]
-    elif "duration" in table and "duration_unit" in options:
-        columns["duration"] *= in_time_unit(f"1{options['duration_unit']}", table.time_unit)
+    elif "duration" in columns and unit:
+        require(table.time_unit, f"durations are in {unit}, so name the times' unit: --time-unit")
+        columns["duration"] *= in_time_unit(f"1{unit}", table.time_unit)
     for name in columns.keys() & {"caller_cell", "callee_cell"}:
         if not table.id_text[name][0].as_py():  # The empty id comes first.
             columns[name] -= 1

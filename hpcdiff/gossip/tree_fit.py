@@ -16,9 +16,7 @@ class Sample:
     """The trees that the model can describe, as counts of children by layer and root degree."""
 
     def __init__(self, found: Propagations) -> None:
-        # A tree with fewer edges than min_calls is an RPI only by luck of a repeated call.
-        rules = found.settings
-        self.min_size = max(5, rules["min_subscribers"], rules["min_calls"] + 1)
+        self.min_size = max(5, found.sure_size)
         sizes, roots = found.rpis["subscribers"], found.roots
         depth, children = shapes(sizes, found.nodes["parent"])
         self.admitted = (sizes >= self.min_size) & (sizes <= TreeModel.max_size)

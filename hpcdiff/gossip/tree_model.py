@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff._ext import call_models as kernel
+import hpcdiff._ext.call_models as kernel
 from hpcdiff.errors import require
 from hpcdiff.gossip.dgx import DGX, MU_RANGE, SIGMA_RANGE
 from hpcdiff.gossip.fitted import FITTED, fitted_values, given, overridable

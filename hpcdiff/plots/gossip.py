@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogFormatter, LogLocator, NullFormatter, StrMethodFormatter
 
 from hpcdiff.durations import SECONDS
-from hpcdiff.errors import require
 from hpcdiff.gossip.fitting import GossipFit, load_gossip_fit
 from hpcdiff.gossip.topology import TOPOLOGIES
 from hpcdiff.io.atomic import PathLike
@@ -50,6 +49,7 @@ def label_sizes(axes: Any, counted: str, title: str | None = None) -> None:
     axes.xaxis.set_major_locator(LogLocator(subs=steps))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.yaxis.set_minor_formatter(LogFormatter())
     if axes.get_legend_handles_labels()[0]:
         axes.legend(fontsize="small")
 
@@ -95,7 +95,6 @@ def _gaps(axes: Any, report: Mapping[str, Any]) -> None:
     for name, label in lines.items():
         if rows[0][name] is not None:
             axes.plot(scale * _column(rows, "gap"), _column(rows, name), "o-", label=label)
-    axes.axvline(scale * report["gap"], color="grey", linestyle=":")
     axes.set(xlabel="gap T" + " (minutes)" * bool(unit), ylabel="RPIs", title="Other gaps")
     axes.set_ylim(bottom=0)
     axes.legend(fontsize="small")
@@ -126,22 +125,26 @@ def _cells(axes: Any, report: Mapping[str, Any]) -> None:
     axes.set(xlabel="mean cells that both visit", title=title)
 
 
+def _goodness(scores: Mapping[str, Any]) -> str:
+    names = {"r2_theory": "R² = {:.2f}", "r2_frequent": "{:.2f} on frequent sizes"}
+    return "; ".join(text.format(scores[k]) for k, text in names.items() if scores[k] is not None)
+
+
 def _draw_fit(fit: GossipFit, output: PathLike) -> None:
     table = {name: np.array(column) for name, column in fit.sizes.items()}
     day, tree = fit.report["day_model"], fit.report["tree_model"]
     curves = [
-        ("dgx", "all", "DGX, all RPIs", fit.report["sizes"].get("r2")),
-        ("day", "with a leader", "Day model", day.get("r2_theory")),
+        ("dgx", "all", "DGX, all RPIs", fit.report["sizes"]),
+        ("day", "with a leader", "Day model", day),
     ]
     for row in tree.get("topologies", ()):
         name = row["topology"]
-        curves.append(("tree", name, f"Cascade model: {_NAMES[name]}", row["r2_theory"]))
+        curves.append(("tree", name, f"Cascade model: {_NAMES[name]}", row))
     shown = []
-    for model, topology, title, r2 in curves:
+    for model, topology, title, scores in curves:
         rows = (table["model"] == model) & (table["topology"] == topology)
         if rows.any():
-            shown.append((rows, title if r2 is None else f"{title} (R² = {r2:.2f})"))
-    require(shown, "nothing was fitted, so there is nothing to draw")
+            shown.append((rows, f"{title}\n{_goodness(scores)}"))
     panels = len(shown) + tree["fitted"]
     with figure(output, -(-panels // 3), min(3, panels), (4.6, 3.4)) as axes:
         axes = list(np.atleast_1d(axes))
