@@ -28,7 +28,7 @@ _SUPPORT = 0.75  # A level is a candidate if it has this share of the most evide
 _NEARLY = 0.03  # Of levels whose silhouettes are this close, the coarsest wins.
 _PARSIMONY = math.log(1 - _NEARLY) / math.log(_KEPT_SHARE)  # the same, between levels
 _FINAL_PASSES = 12
-_UNSHARED = 0.1  # What all but this share of the nodes have in common tells none apart.
+_UNSHARED = 0.25  # What all but this share of the nodes have in common tells none apart.
 _ROUNDING = 1e-10
 
 

@@ -73,7 +73,7 @@ def communities(
             check_writable(output, [model, data, truth, network])
         nodes = node_vectors(model, with_responses=data is None and not vectors_only)
         responses = _responses(nodes, data, reading)
-        others = {} if truth is None else {"truth": read_labels(truth, nodes.id, label_column).code}
+        true = None if truth is None else read_labels(truth, nodes.id, label_column)
         graph = None if network is None else Network(network, nodes.id)
         labels, silhouette = cluster(nodes.vector, k, seed, threads, responses)
         sizes = np.bincount(labels)
@@ -87,6 +87,10 @@ def communities(
             "median": float(np.median(sizes)),
             "smallest": int(sizes[-1]),
         }
+        others = {}
+        if true is not None:
+            report |= true.coverage()
+            others["truth"] = true.code
         if graph is not None:
             others |= graph.communities(seed)
         result = Communities(nodes.id, labels, report | _compared(labels, others))
@@ -134,7 +138,7 @@ def _compared(labels: np.ndarray, others: dict[str, np.ndarray]) -> dict[str, An
             scores[name, other] = scores[other, name] = agreement(first[both], second[both])
     report: dict[str, Any] = {}
     if "truth" in others:
-        report = {"labelled_nodes": int((others["truth"] >= 0).sum()), **scores["model", "truth"]}
+        report = {**scores["model", "truth"]}
     if others.keys() - {"truth"}:
         for score in "ars", "ami":
             report[f"pairwise_{score}"] = [

@@ -38,7 +38,7 @@ class Crossing:
         early = self._crossed_early
         return {
             "groups": int(np.count_nonzero(self._group_events)),
-            "labelled_nodes": int(self._labels.known.sum()),
+            **self._labels.coverage(),
             "cascades_with_labels": len(self.sizes),
             "share_crossing": float(np.mean(self.groups > 1)),
             "share_crossing_by_chance": self._chance_of_crossing(),

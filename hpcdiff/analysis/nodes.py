@@ -56,6 +56,10 @@ def find_rows(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
 class Labels:
     code: np.ndarray  # for each node, a position in `names`, or -1 if it has no label
     names: np.ndarray
+    unmatched: int = 0  # labels for ids that are not among the nodes
+
+    def coverage(self) -> dict[str, int]:
+        return {"labelled_nodes": int(self.known.sum()), "labels_of_unknown_nodes": self.unmatched}
 
     @property
     def known(self) -> np.ndarray:
@@ -75,7 +79,9 @@ def read_labels(source: Any, ids: np.ndarray, column: str | int | None = None) -
     else:
         labelled, code, names = _from_table(source, column)
     rows = find_rows(ids, labelled)
-    labels = Labels(np.where(rows >= 0, code[rows], -1), names)
+    require((code >= 0).any(), "no node has a label: the column of labels is empty")
+    matched = np.where(rows >= 0, code[rows], -1)
+    labels = Labels(matched, names, int((code >= 0).sum() - (matched >= 0).sum()))
     if not labels.known.any():
         raise HpcdiffError(
             f"no node has a label: the labels are for ids such as {labelled[0]!r}, "

@@ -102,6 +102,7 @@ def test_label_files_as_people_save_them(tmp_path, text):
     labels = read_labels(tmp_path / "labels.csv", IDS)
     assert labels.names[labels.code[:3]].tolist() == ["x", "y", "x"]
     assert labels.known.tolist() == [True, True, True, False]
+    assert labels.unmatched == text.count("stranger")
 
 
 def test_labels_from_python_objects():
