@@ -14,7 +14,7 @@ from hpcdiff.cluster.placement import placement
 from hpcdiff.errors import HpcdiffError, install_hint
 from hpcdiff.memory import memory_limit
 from hpcdiff.parallel.launcher import detect_launch, find_mpiexec, mpi_library, srun_plugin
-from hpcdiff.parallel.world import World, joined
+from hpcdiff.parallel.world import joined
 
 _TRIAL_SECONDS = 60
 

@@ -3,10 +3,12 @@
 import json
 import math
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from hpcdiff.errors import HpcdiffError, require
@@ -35,6 +37,12 @@ def probe_library() -> str:
     return child.stdout.strip()
 
 
+def _total(variable: str) -> int:
+    """The sum of one of Slurm's lists of counts by node, such as 16(x3),8."""
+    groups = re.findall(r"(\d+)(?:\(x(\d+)\))?", os.environ.get(variable, ""))
+    return sum(int(count) * int(nodes or 1) for count, nodes in groups)
+
+
 class Launcher:
     """`command` is a launcher with its options; by default srun in a Slurm job, else mpiexec."""
 
@@ -51,7 +59,9 @@ class Launcher:
             self._words = ["srun"]
         elif mpiexec := find_mpiexec():
             self._words = [mpiexec]
-        self._in_allocation = self._words[:1] == ["srun"] and self._nodes > 0
+        is_srun = bool(self._words) and Path(self._words[0]).name == "srun"
+        self._in_allocation = is_srun and self._nodes > 0
+        self.is_local = not command and not self._in_allocation
         if self._in_allocation and not any(word.startswith("--mpi") for word in self._words):
             plugin = os.environ.get("SLURM_MPI_TYPE") or srun_plugin(probe_library())
             self._words.append(f"--mpi={plugin}")
@@ -67,7 +77,8 @@ class Launcher:
     def capacity(self) -> int:
         """How many ranks can have cores of their own."""
         if self._in_allocation:
-            return int(os.environ.get("SLURM_NTASKS", self._nodes))
+            cores = _total("SLURM_JOB_CPUS_PER_NODE") // self._threads
+            return max(1, min(_total("SLURM_TASKS_PER_NODE"), cores))
         return max(1, len(allowed_cores()) // self._threads) if self.available else 1
 
     def prefix(self, ranks: int) -> list[str]:

@@ -54,7 +54,7 @@ def plan_ranks(
             Progress("plan", len(counts), progress) as bar,
         ):
             counter = TrafficCounter(data, row_bytes, run.threads)
-            alone = project(counter.count(1), row_bytes, speeds, overlapped).get("epoch_seconds")
+            alone = project(counter.count(1), row_bytes, speeds, overlapped)
             for count in counts:
                 sides = counter.count(count)
                 loads = each_rank(sides, row_bytes)
@@ -63,7 +63,7 @@ def plan_ranks(
                 row |= {k: int(v.max()) for k, v in loads.items() if not k.endswith("events")}
                 row |= project(sides, row_bytes, speeds, overlapped)
                 if "epoch_seconds" in row:
-                    speedup = alone / row["epoch_seconds"]
+                    speedup = alone["epoch_seconds"] / row["epoch_seconds"]
                     row |= {"speedup": speedup, "efficiency": speedup / count}
                 rows.append(row | {"each_rank": {k: v.tolist() for k, v in loads.items()}})
                 bar.advance(status=f"{count} ranks")

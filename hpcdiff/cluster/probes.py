@@ -21,6 +21,7 @@ _WIDTH = 128
 _BULK_ROWS = 2**15  # 16 MiB
 _SMALL_MESSAGES = 32
 _POLLS = 64
+_LONGEST_SPIN_SECONDS = 3e-6
 
 
 def time_training(
@@ -120,10 +121,20 @@ def _seconds_polling(table: GhostTable, transfer_seconds: float) -> float:
     spent = 0.0
     table.begin()
     for poll in range(1, _POLLS + 1):
-        resume = time.perf_counter() + 1.5 * transfer_seconds / _POLLS
-        while (began := time.perf_counter()) < resume:
-            pass
+        spent += _seconds_interrupted(1.5 * transfer_seconds / _POLLS)
+        began = time.perf_counter()
         table.publish(len(table.own) * poll // _POLLS)
         spent += time.perf_counter() - began
     table.finish()
     return spent
+
+
+def _seconds_interrupted(seconds: float) -> float:
+    """Spin in place of computing, and add up the gaps in which the network had the core."""
+    lost, last = 0.0, time.perf_counter()
+    end = last + seconds
+    while last < end:
+        previous, last = last, time.perf_counter()
+        if last - previous > _LONGEST_SPIN_SECONDS:
+            lost += last - previous
+    return lost

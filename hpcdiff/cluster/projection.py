@@ -9,6 +9,7 @@ import numpy as np
 
 from hpcdiff.cluster.traffic import STAGES, Traffic
 from hpcdiff.embedding.pool import POOL_ROWS
+from hpcdiff.errors import require
 
 # A row costs the kernel about as much as this many events: its step, and its part-filled tile.
 EVENTS_PER_ROW = 6
@@ -17,7 +18,7 @@ _BYTES_PER_EVENT = 8  # partner and time, on one side
 _BYTES_PER_OWN_ROW = 12  # offset and Adagrad's sum
 _BYTES_PER_SENT_ROW = 8  # its index
 _BYTES_PER_MESSAGE = 300  # the Python objects that describe it, at either end
-_IDLE_BYTES = 80 * 2**20  # Python, NumPy, h5py and MPI, where they were not measured
+IDLE_BYTES = 80 * 2**20  # Python, NumPy, h5py and MPI, where they were not measured
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,12 @@ class Machine:
     message_seconds: float = 0.0  # of processor time, to send one message and receive one
     copied_bytes_per_second: float = math.inf  # likewise, to send a byte and receive one
     packed_bytes_per_second: float = math.inf  # of scattered rows, gathered into messages
-    idle_bytes: int = _IDLE_BYTES
+    idle_bytes: int = IDLE_BYTES
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            valid = value is None or (value > 0 if name.endswith("per_second") else value >= 0)
+            require(valid, f"{name} must be a positive number, not {value}")
 
 
 def work_of(events: Any, rows: Any) -> Any:

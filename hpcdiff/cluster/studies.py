@@ -1,5 +1,6 @@
 """Scaling studies: measured on the ranks at hand, and planned for more."""
 
+import math
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -99,7 +100,7 @@ class _Bench:
         with open_cascades(data) as opened:
             sizes = {k: summarise(opened)[k] for k in ("events", "nodes", "cascades")}
         settings = {k: getattr(options, k) for k in ("dim", "threads", "exchange", "epochs")}
-        report = {"hpcdiff": __version__, "vector_path": vector_path(), "seed": self._seed}
+        report: Row = {"hpcdiff": __version__, "vector_path": vector_path(), "seed": self._seed}
         report |= settings | sizes
         share = self._events / ranks[-1]
         small = share * ranks[0]
@@ -169,8 +170,8 @@ class _Bench:
             machine = replace(machine, work_per_second=rate)
         apart = [row["ranks"] for row in strong if not row["oversubscribed"]]
         widest = max([*(apart if strong else self._ranks), min(2, self._trials.capacity)])
-        given = {"latency_seconds": options.latency, "bytes_per_second": options.bandwidth}
-        if widest > 1 and None in given.values():
+        given: Row = {"latency_seconds": options.latency, "bytes_per_second": options.bandwidth}
+        if widest > 1:
             link = self._trials.run("link", widest)
             if not link["oversubscribed"]:
                 names = [item.name for item in fields(Machine)]
@@ -186,6 +187,8 @@ class _Bench:
         plan = plan_ranks(
             data, counts, machine=machine, progress=self._shown, comm=self._world, **settings
         )
+        if self._options.latency or self._options.bandwidth:
+            measured.clear()  # Those runs used another link.
         checks = [
             _check(row, run)
             for row in plan
@@ -193,7 +196,8 @@ class _Bench:
             and run["ranks"] > 1
             and not run["oversubscribed"]
         ]
-        return {"machine": asdict(machine), **where, "plan": plan, "plan_check": checks}
+        speeds = {name: value for name, value in asdict(machine).items() if value != math.inf}
+        return {"machine": speeds, **where, "plan": plan, "plan_check": checks}
 
 
 def _with_speedup(runs: list[Row]) -> list[Row]:

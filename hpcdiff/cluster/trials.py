@@ -6,8 +6,10 @@ from typing import Any
 
 from hpcdiff.cluster.launching import Launcher
 from hpcdiff.cluster.probes import time_link, time_training
+from hpcdiff.cluster.projection import IDLE_BYTES
 from hpcdiff.errors import explain, require
 from hpcdiff.io.hdf5 import to_json
+from hpcdiff.memory import require_memory
 from hpcdiff.parallel.launcher import detect_launch, join_job
 from hpcdiff.parallel.world import World, joined
 
@@ -27,6 +29,8 @@ class Trials:
     def check(self, ranks: int) -> None:
         if self._launcher:
             self._launcher.prefix(ranks)
+            if self._launcher.is_local:
+                require_memory(ranks * IDLE_BYTES, f"starting {ranks} ranks", "use --plan-ranks")
         else:
             size = self._world.size
             require(ranks <= size, f"cannot time {ranks} ranks in a job that has {size}")

@@ -72,11 +72,12 @@ def test_under_a_launcher_every_study_runs_on_its_ranks(tmp_path):
     assert written == ["bench.json", "plan.png", "scaling.png", "sizes.png"]
 
 
-def test_a_described_machine_plans_a_raw_file_without_launching(tmp_path):
+@pytest.mark.mpi
+def test_a_described_machine_plans_a_raw_file(tmp_path):
     (tmp_path / "events.csv").write_text("cascade,node,time\na,x,0\na,y,1\nb,y,0\nb,z,2\n")
     machine = "--rate", 2, "--latency", 1e-6, "--bandwidth", 1e9
     arguments = "bench", "events.csv", "--studies", "plan", "--plan-ranks", "1,2", *machine
-    report = cli_json(*arguments, "--launcher", "false", cwd=tmp_path)
+    report = cli_json(*arguments, cwd=tmp_path)
     assert report["plan"][0]["epoch_seconds"] == pytest.approx(2)
     assert report["machine"]["bytes_per_second"] == 1e9
     assert "plan, projected:" in run_cli(*arguments, cwd=tmp_path).stdout
@@ -104,6 +105,7 @@ def test_without_mpiexec_one_rank_is_timed(data, tmp_path, monkeypatch):
         ({"studies": "fast"}, "unknown study"),
         ({"rank": 2}, "no option rank"),
         ({"ranks": [0]}, "whole numbers"),
+        ({"ranks": [10**6]}, "use --plan-ranks"),
         ({"bandwidth": 0}, "positive"),
         ({"exchange": "eager"}, "overlapped or blocking"),
         ({"launcher": "no-such-launcher -x"}, "not found"),

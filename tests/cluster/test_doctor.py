@@ -100,7 +100,8 @@ def test_it_warns_of_a_foreign_mpiexec_on_the_path(other_mpi):
 )
 def test_srun_fills_one_node_before_the_next(ranks, nodes, per_node, last, tmp_path, monkeypatch):
     (tmp_path / "srun").touch(0o755)
-    allocation = {"SLURM_JOB_NUM_NODES": "4", "SLURM_NTASKS": "64", "SLURM_MPI_TYPE": "site"}
+    allocation = {"SLURM_JOB_NUM_NODES": "4", "SLURM_MPI_TYPE": "site"}
+    allocation |= {"SLURM_TASKS_PER_NODE": "16(x4)", "SLURM_JOB_CPUS_PER_NODE": "48(x3),32"}
     for name, value in (allocation | {"PATH": str(tmp_path)}).items():
         monkeypatch.setenv(name, value)
     assert " ".join(Launcher(threads=2).prefix(ranks)) == (

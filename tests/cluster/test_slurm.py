@@ -112,9 +112,8 @@ def script(command, **options):
 
 def test_training_is_warned_of_its_limit_requeues_itself_and_ends_identical(submit):
     job = submit("jobs/train.sbatch")
-    ranks = job.freeze_ranks()
-    job.update("TimeLimit=4")  # Now within the margin, so Slurm itself sends the signal.
-    job.thaw_when_signalled(ranks)
+    job.freeze_ranks()
+    job.update("TimeLimit=4")  # Now within the margin, so Slurm wakes the ranks and warns them.
     job.wait_for_requeue()
     assert Path("model.h5.checkpoint").exists() and not Path("model.h5").exists()
     job.update("TimeLimit=60", "StartTime=now")
@@ -195,5 +194,5 @@ def test_srun_works_with_the_plugin_that_doctor_names_and_is_refused_with_others
         if plugin == right:
             assert json.loads(result.stdout)["ranks"] == 2
         else:
-            assert result.returncode and not result.stdout
+            assert result.returncode and not result.stdout, result.stderr
             assert result.stderr.count(f"`srun --mpi={right}`") == 1, result.stderr
