@@ -2,7 +2,7 @@
 
 Each subscriber has a skew heap of calls that may still be going on, by end, and a ring of ended
 calls whose labels rise with their ends. The ring's front is the smallest label within the gap,
-so a busy number costs no more for each call than a quiet one.
+so a call's cost grows only with the logarithm of the calls going on at once.
 """
 from calls cimport call_t
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t

@@ -23,7 +23,7 @@ HUB_SHARE = 0.05
 
 _GAP_FACTORS = (0.25, 0.5, 1, 2, 3)
 _SHUFFLES = Parameter("shuffles", int, 3, "", low=0, high=10_000)
-_BYTES_PER_CALL = 150
+_BYTES_PER_CALL = 110
 
 
 def analyse_gossip(

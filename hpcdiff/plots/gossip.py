@@ -143,7 +143,7 @@ def _draw_fit(fit: GossipFit, output: PathLike) -> None:
     shown = []
     for model, topology, title, scores in curves:
         rows = (table["model"] == model) & (table["topology"] == topology)
-        if rows.any():
+        if table["data"][rows].any():
             shown.append((rows, f"{title}\n{_goodness(scores)}"))
     panels = len(shown) + tree["fitted"]
     with figure(output, -(-panels // 3), min(3, panels), (4.6, 3.4)) as axes:
