@@ -1,5 +1,6 @@
 """Splitting delimited text into columns, while keeping each row's line number."""
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -25,6 +26,14 @@ cpdef enum Fault:
     OPEN_QUOTE
 
 
+cdef inline bint is_plain(const uint8_t* text, uint8_t separator) noexcept nogil:
+    """Whether 8 bytes hold no separator and nothing as low as a tab or a line end."""
+    cdef uint64_t word, other, ones = 0x0101010101010101ULL
+    memcpy(&word, text, 8)
+    other = word ^ (ones * separator)
+    return ((((word - ones * (CR + 1)) & ~word) | ((other - ones) & ~other)) & (ones << 7)) == 0
+
+
 cdef class Splitter:
     """Splits one file, block by block. Column c goes to output slots[c], or nowhere if that is -1.
 
@@ -33,6 +42,7 @@ cdef class Splitter:
     """
 
     cdef uint8_t role[256]
+    cdef uint8_t separator
     cdef const int32_t[::1] slots
     cdef int outputs, fewest
     cdef bint spaced, quoted
@@ -46,7 +56,7 @@ cdef class Splitter:
                  int64_t line):
         self.slots, self.outputs, self.fewest = slots, slots.max() + 1, fewest
         self.spaced, self.quoted = separator == SPACE, quoted
-        self.comments, self.line = comments, line
+        self.separator, self.comments, self.line = separator, comments, line
         self.role[SPACE] = self.role[TAB] = BLANK | ENDS_CELL if self.spaced else BLANK
         self.role[LF] = self.role[CR] = ENDS_CELL | ENDS_ROW
         if not self.spaced:
@@ -82,7 +92,7 @@ cdef class Splitter:
         cdef int64_t rows = 0, line = self.line, breaks, slot
         cdef int cells, filled, width = self.slots.shape[0], spare = self.outputs
         cdef bint spaced = self.spaced, quoted = self.quoted
-        cdef uint8_t byte
+        cdef uint8_t byte, separator = self.separator
         while at < end:
             cells = filled = breaks = 0
             while role[at[0]] & BLANK:
@@ -105,6 +115,9 @@ cdef class Splitter:
                         return rows
                     at += 1
                     kept = out
+                while at + 8 <= end and is_plain(at, separator):
+                    memcpy(out, at, 8)
+                    out, at = out + 8, at + 8
                 byte = at[0]
                 while not role[byte] & ENDS_CELL:
                     out[0] = byte
