@@ -6,6 +6,7 @@ from functools import partial
 from hpcdiff.cli.lazy import configure_when_chosen
 from hpcdiff.cli.options import Report, add_output, add_seed, command, subcommands
 from hpcdiff.cli.sweep import add_figure, deliver
+from hpcdiff.errors import require
 from hpcdiff.parallel.world import World
 from hpcdiff.simulation.model import MODELS, Model, find_model
 from hpcdiff.simulation.parameters import Parameter
@@ -58,8 +59,12 @@ def add_parameter(group: argparse._ArgumentGroup, parameter: Parameter) -> None:
 
 def run(model: Model, args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.simulation.plan import make_plan
+    from hpcdiff.simulation.results import names_hdf5
 
     given = {name: getattr(args, f"parameter_{name}") for name in model.all_parameters}
     files = {name: path for name in model.outputs if (path := getattr(args, f"save_{name}"))}
-    record = [*files, *(args.record.split(",") if getattr(args, "record", None) else [])]
+    record = list(files)
+    if getattr(args, "record", None):
+        require(names_hdf5(args.output or ""), "--record needs -o FILE.h5; or use --save-NAME FILE")
+        record += args.record.split(",")
     return deliver(make_plan(model, given, {}, args.runs, args.seed, record), files, args, world)

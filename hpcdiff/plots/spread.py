@@ -43,6 +43,9 @@ def sizes(results: Results, output: PathLike) -> None:
 def _draw_curves(axes: Any, results: Results) -> None:
     for point in some(len(results.points)):
         curve = results.table("curve", point)
+        # The few runs that linger would squeeze the rest against the axis.
+        bins = np.searchsorted(curve["total"].cumsum(), 0.998 * curve["total"].sum()) + 2
+        curve = {name: column[:bins] for name, column in curve.items()}
         axes.plot(curve["time"], curve["new"], label=point_label(results, point))
         axes.fill_between(curve["time"], curve["low"], curve["high"], alpha=0.25, linewidth=0)
     axes.set(xlabel="time", ylabel="newly reached in a bin, with 95% interval")

@@ -98,5 +98,7 @@ def draw_distribution(axes: Any, results: Results, measure: str) -> None:
     if len(values) and (values == values.round()).all():  # Whole numbers must not straddle bins.
         width = np.ceil((np.ptp(values) + 1) / 50)
         bins = np.arange(values.min() - 0.5, values.max() + width, width)
-    axes.hist(values, bins)
+    counts = axes.hist(values, bins)[0]
+    if counts.max() > len(values) / 2:  # Runs that die at once would hide the rest.
+        axes.set_yscale("log")
     axes.set(xlabel=measure.replace("_", " "), ylabel="runs")

@@ -1,6 +1,7 @@
 """Graphs from files, tables, generators and other libraries, with their direction kept."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.fields import Field
+from hpcdiff.io.files import sample_lines, starts_with
+from hpcdiff.progress import note
 from hpcdiff.simulation.generators import GENERATORS, generate_graph, names_generator, usage
 from hpcdiff.simulation.graph import Graph
 
@@ -23,6 +26,7 @@ _VALUES = (
     Field("weight", "number", ("probability", "prob", "p"), True, position=2, blanks=True),
     Field("delay", "number", optional=True, position=3, blanks=True),
 )
+_SAYS_DIRECTED = re.compile(r"^[#%]\s*directed|followee", re.IGNORECASE)
 
 
 def load_graph(source: Any, directed: bool | None = None, seed: int = 0) -> Graph:
@@ -44,7 +48,7 @@ def load_graph(source: Any, directed: bool | None = None, seed: int = 0) -> Grap
     elif "scipy" in library:
         graph = _from_matrix(source, directed)
     else:
-        graph = _from_edge_list(source, bool(directed))
+        graph = _from_edge_list(source, directed)
     require(graph.directed or not directed, "this graph is undirected, so leave out `directed`")
     if graph.directed and directed is False:
         ends, values = (graph.source(), graph.target), graph.arc_values
@@ -52,16 +56,19 @@ def load_graph(source: Any, directed: bool | None = None, seed: int = 0) -> Grap
     return graph
 
 
-def _from_edge_list(source: Any, directed: bool) -> Graph:
+def _from_edge_list(source: Any, directed: bool | None) -> Graph:
     # Generated graphs do without these slow imports.
     from hpcdiff.io.tables import read_table
     from hpcdiff.simulation.netinf_network import read_netinf_network
 
-    if isinstance(source, str | os.PathLike) and not Path(source).exists():
-        made = ", ".join(map(usage, GENERATORS))
-        raise HpcdiffError(f"{source}: no such file. A graph is an edge list, or one of {made}")
-    if isinstance(source, str | os.PathLike) and (network := read_netinf_network(Path(source))):
-        return network
+    if isinstance(source, str | os.PathLike):
+        path, made = Path(source), ", ".join(map(usage, GENERATORS))
+        require(path.exists(), f"{path}: no such file. A graph is an edge list, or one of {made}")
+        lines = sample_lines(path) if path.is_file() and not starts_with(path, b"PAR1") else []
+        if network := read_netinf_network(path, lines):
+            return network
+        if directed is None and any(map(_SAYS_DIRECTED.search, lines[:5])):
+            note(f"{path} looks directed, but is read as undirected without --directed")
     if isinstance(source, np.ndarray) and source.ndim == 2:
         require(source.shape[1] <= 4, "an array lists edges; give a matrix as scipy.sparse")
     unreadable = ""
@@ -73,7 +80,7 @@ def _from_edge_list(source: Any, directed: bool) -> Graph:
     ids = table.ids("source")
     values = {field.name: table[field.name] for field in _VALUES if field.name in table}
     ends = table["source"], table["target"]
-    graph = Graph.from_edges(len(ids), *ends, directed=directed, ids=ids, values=values)
+    graph = Graph.from_edges(len(ids), *ends, directed=bool(directed), ids=ids, values=values)
     return replace(graph, unreadable_values=unreadable)
 
 

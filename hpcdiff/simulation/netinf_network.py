@@ -3,7 +3,6 @@
 from itertools import takewhile
 from pathlib import Path
 
-from hpcdiff.io.files import sample_lines, starts_with
 from hpcdiff.io.ids import to_objects
 from hpcdiff.io.line_formats import Lines, after_node_list, node_names
 from hpcdiff.simulation.graph import Graph
@@ -14,11 +13,9 @@ def _lists_a_node(line: str) -> bool:
     return bool(comma) and number.isdecimal() and (name == number or not name[:1].isdecimal())
 
 
-def read_netinf_network(path: Path) -> Graph | None:
+def read_netinf_network(path: Path, first_lines: list[str]) -> Graph | None:
     """The directed graph, or None if this is another kind of file, such as a CSV with a gap."""
-    if not path.is_file() or starts_with(path, b"PAR1"):
-        return None
-    listed = list(takewhile(str.strip, sample_lines(path)))
+    listed = list(takewhile(str.strip, first_lines))
     if not listed or 2 * sum(map(_lists_a_node, listed)) <= len(listed):
         return None
     node_lines: list[Lines] = []

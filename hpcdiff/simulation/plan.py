@@ -141,6 +141,7 @@ def read_plan(
     path: PathLike, world: World, runs: int | None, seed: int | None, record: Iterable[str]
 ) -> Plan:
     """The plan in a sweep file. `runs` and `seed` override its own, and `record` adds to it."""
+    require(world.on_root(Path(path).is_file), f"{path}: no such file")
     content = world.on_root(Path(path).read_bytes)
     try:
         keys = _sweep_keys(tomllib.loads(content.decode("utf-8-sig")))

@@ -57,6 +57,14 @@ def test_edge_lists_keep_ids_weights_and_direction(tmp_path, text):
     assert weighted(from_text(tmp_path, text)) == both_ways
 
 
+def test_a_file_that_says_it_is_directed_gets_a_note(tmp_path, capsys):
+    from_text(tmp_path, "# Undirected graph\n0 1\n")
+    from_text(tmp_path, "# Directed graph\n0 1\n", directed=False)
+    assert not capsys.readouterr().err
+    from_text(tmp_path, "# Directed graph\n0 1\n")
+    assert "--directed" in capsys.readouterr().err
+
+
 def test_a_third_column_matters_only_when_it_is_used(tmp_path):
     graph = from_text(tmp_path, "0 1 {}\n1 2 {}\n")
     assert graph.edges == 2

@@ -318,6 +318,7 @@ def test_the_simulate_command(tmp_path):
         assert file["tables/runs/size"][:].tolist() == [4, 4, 4]
         assert len(file["tables/infections/parent"]) == 12
     assert "also an input" in cli_error(*command, "--save-reach", "g.txt", cwd=tmp_path)
+    assert ".h5" in cli_error(*command, "--record", "curve", "-o", "x.csv", cwd=tmp_path)
     assert ".png" in cli_error(*command, "--figure", "f.bmp", cwd=tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"g.txt", "r.csv", "n.csv", "r.h5"}
 
