@@ -1,4 +1,4 @@
-"""The rumour kernels' algorithms in plain Python, for the talk's rule."""
+"""The rumour kernels' algorithms in plain Python, for the talk's rule on undirected graphs."""
 
 import random
 from itertools import pairwise
@@ -53,9 +53,6 @@ class OnGraph:
                         peak = infected
                     continue
                 infected -= 1
-                if state[listener] == 1:
-                    state[listener] = 2
-                    continue
                 state[teller] = 2
             pool[place] = pool[-1]
             pool.pop()

@@ -93,7 +93,7 @@ cdef struct lane_t:  # one run in progress
     int32_t* told
     # The contact in hand:
     int32_t* place
-    int64_t column, teller, listener
+    int64_t arc, teller, listener
     outcome_t* outcome
 
 cdef struct slots_t:
@@ -129,15 +129,16 @@ cdef inline bint contact(slots_t* slots, lane_t* lanes, int64_t busy) noexcept n
         draw = rng_next(&lane.rng)
         scaled = <uint128_t>draw * <uint64_t>lane.pooled
         lane.place = &lane.pool[<uint64_t>(scaled >> 64)]
-        lane.column = (<uint128_t><uint64_t>scaled * slots.width) >> 64
+        lane.arc = (<uint128_t><uint64_t>scaled * slots.width) >> 64
         lane.outcome = &slots.outcome[draw & 1]
         prefetch(lane.place)
     for lane in lanes[:busy]:
         slot = lane.place[0]
         lane.teller = slots.owner[slot]
-        lane.listener = slots.listener[slot * slots.width + lane.column]
+        lane.arc += slot * slots.width
+        prefetch(&slots.listener[lane.arc])
     for lane in lanes[:busy]:
-        state = lane.state
+        state, lane.listener = lane.state, slots.listener[lane.arc]
         lane.outcome += 8 * <int64_t>state[lane.teller] + 2 * <int64_t>state[lane.listener]
     for lane in lanes[:busy]:
         outcome, state, teller, listener = lane.outcome, lane.state, lane.teller, lane.listener

@@ -55,8 +55,11 @@ class Rumours:
     """The model's Runner."""
 
     def __init__(self, graph: Graph, values: Mapping[str, Any]) -> None:
-        chosen = starts(graph, values)
-        self._graph, self._meeting = graph, MEETINGS[values["variant"]]
+        chosen, variant = starts(graph, values), values["variant"]
+        if variant == "talk" and not graph.directed:
+            # The same process, since u → v and v → u are equally likely, and it takes fewer draws.
+            variant = "maki-thompson"
+        self._graph, self._meeting = graph, MEETINGS[variant]
         self._named = np.unique(chosen.get("starters", [])).astype(np.int32)
         self._random = chosen.get("random_starters", 0)
         self._starters = len(self._named) + self._random

@@ -18,7 +18,7 @@ from hpcdiff.simulation.padding import padded_rows
 from hpcdiff.simulation.parameters import Parameter
 from hpcdiff.simulation.topic_cells import MOST_TWEETS, Cells
 
-PRESETS = {
+PRESETS: dict[str, dict[str, float]] = {
     "sub-viral": {"global_weight": 1, "global_decay": 0.05, "local_decay": 10},
     "viral": {"global_weight": 0.0001, "global_decay": 1, "local_decay": 20},
     "super-viral": {"global_weight": 1000, "global_decay": 5, "local_decay": 10},
