@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
-from io import StringIO
+from io import StringIO, TextIOWrapper
 
 from hpcdiff import __version__
 from hpcdiff.cli.options import Report
@@ -73,6 +73,10 @@ def _print(report: Report, as_json: bool) -> None:
 
         print(to_json(report), flush=True)
     else:
+        if isinstance(
+            sys.stdout, TextIOWrapper
+        ):  # The terminal's encoding may lack an id's letters.
+            sys.stdout.reconfigure(errors="backslashreplace")
         print(render(report), flush=True)
 
 
