@@ -116,7 +116,7 @@ def test_training_is_warned_of_its_limit_requeues_itself_and_ends_identical(subm
     job.update("TimeLimit=4")  # Now within the margin, so Slurm wakes the ranks and warns them.
     job.wait_for_requeue()
     assert Path("model.h5.checkpoint").exists() and not Path("model.h5").exists()
-    job.update("TimeLimit=60", "StartTime=now")
+    job.update("TimeLimit=60")
     job.finish()
     assert "stopped after epoch" in job.log and "resumed from epoch" in job.log
     assert "ranks: 2" in job.log and not Path("model.h5.checkpoint").exists()
@@ -131,7 +131,6 @@ def test_a_sweep_requeues_itself_and_ends_identical(submit):
     job.thaw_when_signalled(ranks)
     job.wait_for_requeue()
     assert not Path("sweep.h5").exists()
-    job.update("StartTime=now")
     job.finish()
     cli_json("sweep", "jobs/sweep.toml", "-o", "uninterrupted.h5")
     with h5py.File("sweep.h5") as resumed, h5py.File("uninterrupted.h5") as whole:
@@ -196,3 +195,8 @@ def test_srun_works_with_the_plugin_that_doctor_names_and_is_refused_with_others
         else:
             assert result.returncode and not result.stdout, result.stderr
             assert result.stderr.count(f"`srun --mpi={right}`") == 1, result.stderr
+
+
+def test_doctor_tries_srun_inside_an_allocation():
+    report = json.loads(output_of("salloc", "-n", "1", "hpcdiff", "doctor", "--json"))
+    assert report["launcher"].startswith("srun --mpi=") and report["trial_ranks"] == 2
