@@ -129,7 +129,7 @@ cdef class Cascades:
     cdef const int32_t[::1] starter
     cdef int64_t random_starters
     cdef double slot_length, horizon
-    cdef bint timed, varying_delays, keep
+    cdef bint timed, varying_delays, keep, beyond_cache
     cdef int64_t[::1] hits
     cdef uint8_t[::1] reached
     cdef double[::1] earliest
@@ -146,6 +146,7 @@ cdef class Cascades:
         if offset.shape[0]:
             self.net.offset = &offset[0]
             self.net.target = &target[0] if target.shape[0] else NULL
+        self.beyond_cache = target.shape[0] > 1 << 18
         self.coarse, self.fine = coarse, fine
         self.net.coarse, self.net.fine = &self.coarse[0, 0], &self.fine[0, 0]
         if chance is None:
@@ -208,7 +209,8 @@ cdef class Cascades:
         cdef network_t net = self.net
         cdef uint8_t* reached = &self.reached[0]
         cdef int64_t* hit = &self.hits[0]
-        cdef int64_t size = 0, tried = 0, step_end, hits, i
+        cdef int64_t size = 0, tried = 0, fetched = 0, step_end, hits, i
+        cdef bint beyond_cache = self.beyond_cache
         cdef int32_t v
         cdef double step = 0
         while size < self.starter.shape[0] + self.random_starters:
@@ -222,10 +224,17 @@ cdef class Cascades:
                 # Hits are gathered first, so that no branch waits for a load from `reached`.
                 hits = 0
                 while tried < step_end and hits < WAITING_HITS:
+                    while beyond_cache and fetched < min(tried + LANES, step_end):
+                        i = net.offset[node[fetched]]
+                        prefetch(net.target + i)
+                        prefetch(net.coarse + (i & net.per_arc))
+                        fetched += 1
                     hits += attempt(&net, &dice, node[tried], hit + hits)
                     tried += 1
                 for i in range(hits):
                     v = hit_target(&net, hit[i])
+                    if beyond_cache:
+                        prefetch(net.offset + v)
                     node[size], parent[size] = v, hit[i] >> 32
                     size += 1 - reached[v]
                     reached[v] = 1
@@ -246,7 +255,6 @@ cdef class Cascades:
         cdef arrival_t* offer = <arrival_t*>&self.offers[0]
         cdef queue_t* queue = &self.queue
         cdef int64_t size = 0, offers, i
-        cdef bint beyond_cache = net.offset != NULL and net.offset[net.nodes] > 1 << 18
         cdef bint arc_delays = self.delay.shape[0] > 1
         cdef int32_t v
         cdef double when
@@ -281,7 +289,7 @@ cdef class Cascades:
             for i in range(offers):
                 earliest[offer[i].node] = offer[i].time
                 push(queue, offer[i])
-                if beyond_cache:
+                if self.beyond_cache:
                     prefetch(net.target + net.offset[offer[i].node])
         for i in range(size):
             earliest[node[i]] = INFINITY

@@ -41,8 +41,8 @@ def _probability(graph: Graph, p: float | str) -> Any:
     if p == "edge":
         return graph.values("weight")
     if p == "weighted-cascade":
-        in_degree = graph.in_degree()
-        return 1 / max(1, graph.nodes - 1) if graph.is_complete else 1 / in_degree[graph.target]
+        chance = 1 / np.maximum(graph.in_degree(), 1)
+        return chance[0] if graph.is_complete else chance.astype(np.float32)[graph.target]
     return p
 
 
