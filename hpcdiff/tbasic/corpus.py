@@ -16,7 +16,7 @@ from hpcdiff.io.social import FOLLOW_FIELDS, TIME_FIELD, USER_FIELD
 from hpcdiff.io.tables import Field, Table, read_table
 from hpcdiff.memory import require_memory
 from hpcdiff.simulation.graph import Graph
-from hpcdiff.tbasic.text import mentions_in_lists, mentions_in_text, name_users
+from hpcdiff.tbasic.text import folded, mentions_in_lists, mentions_in_text, name_users
 from hpcdiff.tbasic.threads import side_by_side
 
 MAX_POSTS = 2**31 - 1
@@ -102,6 +102,8 @@ class Corpus:
 
     def seconds(self, table: Table, name: str) -> np.ndarray:
         """Another table's times, on the posts' clock."""
+        if self.dated and not table.dated:
+            table.require(np.isnan(table[name]), f"the {name} must be a date, as in the posts")
         return table[name] * SECONDS[table.time_unit or self.time_unit]
 
 
@@ -153,6 +155,7 @@ def read_corpus(
     post_of_row = np.empty(len(order), np.int32)
     post_of_row[order] = np.arange(len(order), dtype=np.int32)
     mentions = sorted_distinct(pair_keys(post_of_row[rows], named))
+    label, labels = _labels(table) if "topic" in table else (None, [])
     corpus = Corpus(
         ids,
         graph,
@@ -161,8 +164,8 @@ def read_corpus(
         table.dated,
         str(table.time_unit),
         date_format,
-        table["topic"][order] if "topic" in table else None,
-        table.ids("topic").tolist() if "topic" in table else [],
+        None if label is None else label[order],
+        labels,
         table.columns.get("text"),
         post_of_row,
         (mentions >> 32).astype(np.int32),
@@ -211,6 +214,17 @@ def _with_graph(
         code = np.arange(len(ids), dtype=np.int32)
     ends = (code[len(posters) :][edges[name]] for name in ("followee", "follower"))
     return ids, code[posts["user"]], Graph.from_edges(len(ids), *ends, directed=True)
+
+
+def _labels(table: Table) -> tuple[np.ndarray, list[str]]:
+    """Each row's label code, and the labels. One spelt several ways takes its commonest."""
+    spellings = table.ids("topic").tolist()
+    code, commonest = np.empty(len(spellings), np.int32), dict[str, int]()
+    uses = np.bincount(table["topic"], minlength=len(spellings))
+    for spelling in np.argsort(-uses, kind="stable").tolist():
+        code[spelling] = commonest.setdefault(folded(spellings[spelling]), spelling)
+    kept, code = np.unique(code, return_inverse=True)
+    return code.astype(np.int32)[table["topic"]], [spellings[each] for each in kept.tolist()]
 
 
 def _time_order(time: np.ndarray, user: np.ndarray) -> np.ndarray:

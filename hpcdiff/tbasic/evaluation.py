@@ -20,6 +20,7 @@ from hpcdiff.tbasic.diffusion import Bins
 from hpcdiff.tbasic.forecast import Forecast, observed_case
 from hpcdiff.tbasic.model import Fitted
 from hpcdiff.tbasic.settings import FIT, completed, reading_options, seconds
+from hpcdiff.tbasic.text import folded
 from hpcdiff.tbasic.topics import Topics, posted_topics
 from hpcdiff.tbasic.training import fit_topics
 
@@ -158,11 +159,11 @@ def _test_topics(
     if names is None:
         count = min(len(topics) - 1, max(1, round(share * len(topics))))
         return np.argsort(topics.starts(corpus), kind="stable")[-count:].tolist()
-    number = {name: topic for topic, name in enumerate(topics.names)}
-    wanted = dict.fromkeys(Parameter("test", list, None, "").checked(names))
+    number = {folded(name): topic for topic, name in enumerate(topics.names)}
+    wanted = Parameter("test", list, None, "").checked(names)
     for name in wanted:
-        require(name in number, f"test topic {name!r} has no posts")
-    return [number[name] for name in wanted]
+        require(folded(name) in number, f"test topic {name!r} has no posts")
+    return list(dict.fromkeys(number[folded(name)] for name in wanted))
 
 
 def _mean_curve(corpus: Corpus, topics: Topics, fitted: Fitted) -> np.ndarray:

@@ -16,6 +16,7 @@ from hpcdiff.tbasic.corpus import Corpus
 from hpcdiff.tbasic.diffusion import Outset, TopicSpread, observe
 from hpcdiff.tbasic.model import Fitted
 from hpcdiff.tbasic.settings import seconds
+from hpcdiff.tbasic.text import folded
 from hpcdiff.tbasic.topics import Definition, define_topics, find_topics
 
 BAND = 0.05, 0.95
@@ -176,7 +177,7 @@ def _chosen_topic(corpus: Corpus, topics: Any, values: Mapping[str, Any]) -> Def
         return Definition("new topic", [])
     defined = define_topics(corpus, topics)
     for definition in defined:
-        if definition.name == name:
+        if folded(definition.name) == folded(name):
             return definition
     some = ", ".join(repr(definition.name) for definition in defined[:3])
     raise HpcdiffError(f"topic {name!r} has no posts; the topics have names such as {some}")

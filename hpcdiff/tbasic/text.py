@@ -24,6 +24,13 @@ _DOTS = {0x307: None, ord("ı"): "i"}
 _LIST_SEPARATORS = r"""[\s,;|\[\]{}'"@]+"""
 
 
+def folded(text: str) -> str:
+    """One spelling for every letter case and Unicode form."""
+    return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold()).translate(
+        _DOTS
+    )
+
+
 def _kind(character: str) -> int:
     category, name = unicodedata.category(character), unicodedata.name(character, "")
     if category[0] == "M" or (category == "Cf" and name != "ZERO WIDTH SPACE"):
@@ -38,8 +45,7 @@ def _hash_step(character: str) -> tuple[int, int]:
     name = unicodedata.name(character, "")
     factor, term = 1, 0
     if unicodedata.category(character) != "Cf" and not name.startswith("VARIATION"):
-        folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
-        for part in folded.translate(_DOTS):
+        for part in folded(character):
             digest = hashlib.blake2b(part.encode(), digest_size=8).digest()
             factor, term = factor * _HASH_FACTOR, term * _HASH_FACTOR + int.from_bytes(digest)
     return factor % 2**64, term % 2**64
@@ -104,10 +110,10 @@ def name_users(names: pa.Array, users: pa.Array) -> tuple[np.ndarray, int]:
     if exact.count == len(users):
         return codes, len(users)
     loose = Encoder()
-    folded = loose.encode(
+    lowered = loose.encode(
         *text_buffers(pc.utf8_lower(pc.utf8_ltrim(from_buffers(*exact.texts()), "@")))
     )
     meaning = len(users) + np.arange(loose.count, dtype=np.int32)
-    alone = np.flatnonzero(np.bincount(folded[: len(users)])[folded[: len(users)]] == 1)
-    meaning[folded[alone]] = alone
-    return np.where(codes < len(users), codes, meaning[folded[codes]]), len(users) + loose.count
+    alone = np.flatnonzero(np.bincount(lowered[: len(users)])[lowered[: len(users)]] == 1)
+    meaning[lowered[alone]] = alone
+    return np.where(codes < len(users), codes, meaning[lowered[codes]]), len(users) + loose.count

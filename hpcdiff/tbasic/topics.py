@@ -14,7 +14,7 @@ from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.tables import Field, read_table
 from hpcdiff.tbasic.corpus import Corpus, offsets_of, pair_keys, sorted_distinct
 from hpcdiff.tbasic.settings import MATCH
-from hpcdiff.tbasic.text import find_keywords
+from hpcdiff.tbasic.text import find_keywords, folded
 
 _TOPIC_FIELDS = (
     Field("topic", "text", ("name", "label"), optional=True),
@@ -111,8 +111,8 @@ def define_topics(corpus: Corpus, topics: Any = None) -> list[Definition]:
     seen: set[str] = set()
     for each in defined:
         require(each.keywords, f"topic {each.name!r} has no keywords")
-        require(each.name not in seen, f"topic {each.name!r} is defined twice")
-        seen.add(each.name)
+        require(folded(each.name) not in seen, f"topic {each.name!r} is defined twice")
+        seen.add(folded(each.name))
     return defined
 
 

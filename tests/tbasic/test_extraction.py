@@ -1,6 +1,7 @@
 import networkx as nx
 import pytest
 
+from hpcdiff import HpcdiffError
 from hpcdiff.tbasic.extraction import extract_cascades, extract_network, extract_ties
 
 POSTS = {
@@ -51,3 +52,14 @@ def test_networks():
 )
 def test_cascades(options, expected):
     assert [row[1:] for row in rows(extract_cascades, **options)] == expected
+
+
+def test_labels_match_in_any_case_and_form():
+    posts = {**POSTS, "topic": ["CAFÉ", "café", "", "cafe\u0301", "café", "tea"]}
+    assert extract_cascades(posts, time_unit="h")["cascade"].tolist() == ["tea", *["café"] * 4]
+
+
+def test_a_topics_start_must_be_a_date_if_the_posts_have_dates():
+    posts = {"user": ["a"], "time": ["2024-03-13"], "text": ["x"]}
+    with pytest.raises(HpcdiffError, match="row 1: the start must be a date"):
+        extract_cascades(posts, topics={"keywords": ["x"], "start": [45364]})
