@@ -36,4 +36,4 @@ $(VENV)/extra-%: $(VENV)/installed
 	touch $@
 
 clean:
-	rm -rf $(VENV) build hpcdiff.egg-info hpcdiff/_ext/*.so
+	rm -rf $(VENV) $(VENV)-openmpi build hpcdiff.egg-info hpcdiff/_ext/*.so
