@@ -113,35 +113,21 @@ class History:
         """[pair, ATTRIBUTES] for attempts at `time`. `starts` has one time for each topic."""
         values = np.empty((len(sender), len(ATTRIBUTES)))
 
-        def fill(part: int) -> None:
-            rows = np.flatnonzero(topic % _PARTS == part)
-            values[rows] = self._of_pairs(
-                sender[rows], receiver[rows], topic[rows], time[rows], starts
-            )
+        def fill(pairs: np.ndarray) -> None:
+            keys = [pair_keys(end[pairs], topic[pairs]) for end in (sender, receiver)]
+            people, rows = np.unique(np.concatenate(keys), return_inverse=True)
+            user, topic_of_row = (people >> 32).astype(np.int32), people.astype(np.int32)
+            profiles = self.profiles(user, topic_of_row, starts[topic_of_row])
+            u, v = np.split(rows.astype(np.int32), 2)
+            order = np.argsort(u)
+            u, v, pairs = u[order], v[order], pairs[order]
+            jaccard, ties = profiles.compare(offsets_of(u, len(people)), v)
+            slot = slot_of(time[pairs])
+            of_sender = profiles.personal[u], profiles.by_slot[u, slot], ties & 1
+            of_receiver = profiles.personal[v], profiles.by_slot[v, slot], ties >> 1
+            values[pairs] = np.column_stack([*of_sender, *of_receiver, jaccard])
 
         # A user's mentions are held once for each topic, so topics are taken a part at a time.
-        side_by_side(partial(fill, part) for part in range(min(_PARTS, len(starts))))
+        part = topic % _PARTS
+        side_by_side(partial(fill, np.flatnonzero(part == each)) for each in np.unique(part))
         return values
-
-    def _of_pairs(
-        self,
-        sender: np.ndarray,
-        receiver: np.ndarray,
-        topic: np.ndarray,
-        time: np.ndarray,
-        starts: np.ndarray,
-    ) -> np.ndarray:
-        keys = np.concatenate([pair_keys(sender, topic), pair_keys(receiver, topic)])
-        people, rows = np.unique(keys, return_inverse=True)
-        topic_of_row = people.astype(np.int32)
-        profiles = self.profiles(
-            (people >> 32).astype(np.int32), topic_of_row, starts[topic_of_row]
-        )
-        u, v = np.split(rows.astype(np.int32), 2)
-        order = np.argsort(u)
-        jaccard, ties = np.empty(len(u)), np.empty(len(u), np.uint8)
-        jaccard[order], ties[order] = profiles.compare(offsets_of(u, len(people)), v[order])
-        slot = slot_of(time)
-        of_sender = profiles.personal[u], profiles.by_slot[u, slot], ties & 1
-        of_receiver = profiles.personal[v], profiles.by_slot[v, slot], ties >> 1
-        return np.column_stack([*of_sender, *of_receiver, jaccard])

@@ -223,8 +223,8 @@ def _labels(table: Table) -> tuple[np.ndarray, list[str]]:
     uses = np.bincount(table["topic"], minlength=len(spellings))
     for spelling in np.argsort(-uses, kind="stable").tolist():
         code[spelling] = commonest.setdefault(folded(spellings[spelling]), spelling)
-    kept, code = np.unique(code, return_inverse=True)
-    return code.astype(np.int32)[table["topic"]], [spellings[each] for each in kept.tolist()]
+    kept, merged = np.unique(code, return_inverse=True)
+    return merged.astype(np.int32)[table["topic"]], [spellings[each] for each in kept.tolist()]
 
 
 def _time_order(time: np.ndarray, user: np.ndarray) -> np.ndarray:
