@@ -10,6 +10,13 @@ from hpcdiff.errors import require
 from hpcdiff.parallel.world import World
 
 _EVENTS_PER_BLOCK = 2048
+_GRID = 2.0**18
+
+
+def _all_scores(cascades: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Whole numbers sum exactly, so the way that BLAS shares them among threads cannot matter."""
+    cascades, nodes = (np.rint(side * _GRID, dtype=np.float64) for side in (cascades, nodes))
+    return (cascades @ nodes.T / _GRID**2).astype(np.float32)
 
 
 def score_held_out(
@@ -29,7 +36,7 @@ def score_held_out(
     def log_sigma(scores: np.ndarray) -> np.ndarray:
         return -np.log1p(np.exp(-np.clip(scores + np.float32(settings.bias), -30, 30)))
 
-    rivals = np.sort(cascade_pool[:POOL_ROWS] @ node_pool[:POOL_ROWS].T, axis=None)
+    rivals = np.sort(_all_scores(cascade_pool[:POOL_ROWS], node_pool[:POOL_ROWS]), axis=None)
     mean_sigma = float(np.exp(log_sigma(rivals)).mean(dtype=np.float64))
 
     cascade, node = shard.held_out_row, shard.partner[shard.held_out]

@@ -94,7 +94,7 @@ def log_moments(values: np.ndarray, groups: np.ndarray | None = None, count: int
     """All that a likelihood needs of a sample: the sums of 1, ln k and (ln k)², by group."""
     logs = np.log(values, dtype=float)
     if groups is None:
-        return np.array([len(logs), logs.sum(), logs @ logs])
+        return np.array([len(logs), logs.sum(), np.square(logs).sum()])
     return np.array([np.bincount(groups, weights, count) for weights in (None, logs, logs**2)])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from hpcdiff.durations import parse_duration
 from hpcdiff.rng import stream_key
@@ -45,13 +46,15 @@ def fit_topics(
         instances.sender, instances.receiver, instances.topic, instances.time, topics.starts(corpus)
     )
     design = np.column_stack([np.ones(len(attributes)), attributes])
-    weights, covariance = posterior(design, instances.diffused)
+    with threadpool_limits(1, "blas"):  # Its rounding varies with the number of threads.
+        weights, covariance = posterior(design, instances.diffused)
+        validation = _validation(design, instances, seed)
+        activity = attributes[instances.diffused, ATTRIBUTES.index("I_receiver")]
+        scale = fit_delay_scale(instances.delay, activity)
     correction = (
         0.0 if settings["balanced"] else math.log(instances.positives / instances.negatives)
     )
     weights[0] += correction
-    activity = attributes[instances.diffused, ATTRIBUTES.index("I_receiver")]
-    scale = fit_delay_scale(instances.delay, activity)
     decided = dict(settings)
     if settings["delays"] == "auto":
         decided["delays"] = nearest_delay_law(instances.delay, activity, scale)
@@ -65,7 +68,7 @@ def fit_topics(
         "non_diffusions": instances.negatives,
         "instances": len(design),
         "intercept_correction": correction,
-        **_validation(design, instances, seed),
+        **validation,
     }
     fitted = Fitted(weights, covariance, scale, decided, seed=seed, training=training)
     return replace(fitted, adjustment=_adjustment(corpus, history, fitted))
