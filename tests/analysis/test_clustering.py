@@ -31,7 +31,9 @@ def test_planted_clusters_are_found_with_and_without_k(sizes):
 
 def test_small_clusters_survive_beside_a_dominant_one():
     vectors, truth = blobs([900, 300, 100, 30, 30, 20])
-    assert adjusted_rand_score(truth, cluster(vectors, 6)[0]) == 1
+    means = np.array([vectors[truth == each].mean(axis=0) for each in range(6)])
+    nearest_mean = np.linalg.norm(vectors[:, None] - means, axis=2).argmin(axis=1)  # One strays.
+    assert adjusted_rand_score(nearest_mean, cluster(vectors, 6)[0]) == 1
     assert adjusted_rand_score(truth, cluster(vectors)[0]) > 0.98  # It may pool the smallest.
 
 
