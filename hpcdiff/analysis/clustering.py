@@ -24,6 +24,8 @@ _FIRST_SAMPLE = 20_000
 _SAMPLED_PER_CLUSTER = 100
 _CLEAR_SILHOUETTE = 0.1
 _FAINT_SILHOUETTE = 0.05  # Below this it cannot rank the levels, and the evidence decides.
+_COLLAPSE = 1.5  # Cutting true clusters divides the silhouette by at least this.
+_CLOSE = 0.8  # of the highest silhouette
 _SUPPORT = 0.75  # A level is a candidate if it has this share of the most evidence.
 _NEARLY = 0.03  # Of levels whose silhouettes are this close, the coarsest wins.
 _PARSIMONY = math.log(1 - _NEARLY) / math.log(_KEPT_SHARE)  # the same, between levels
@@ -146,17 +148,25 @@ class _Finder:
         ]
         levels = {at: self.judged(path[at]) for at in supported}
         highest = max(level.silhouette for level in levels.values())
+        peak = max(levels, key=lambda at: path[at].evidence)
         if highest < _FAINT_SILHOUETTE:
-            return max(levels.values(), key=lambda level: level.partition.evidence)
+            return levels[peak]
         near_highest = (1 - _NEARLY) * highest
         best = max(at for at, level in levels.items() if level.silhouette >= near_highest)
-        found = [levels[best]]
-        for start in path[max(0, best - 1) : best + 1]:
-            found += map(self.judged, self._cuts_below(start))
+        finer = levels.get(peak - 1, levels[peak]).silhouette
+        if peak < best and levels[peak].silhouette >= max(_COLLAPSE * finer, _CLOSE * highest):
+            # The evidence peaks at distinct clusters. The silhouette would pool the small ones.
+            found = [levels[peak], *self._cuts_around(path, peak)]
+            return max(found, key=lambda level: level.partition.evidence)
+        found = [levels[best], *self._cuts_around(path, best)]
         return max(
             (level for level in found if level.partition.evidence > _SUPPORT * most_evidence),
             key=lambda level: level.silhouette * level.partition.k**-_PARSIMONY,
         )
+
+    def _cuts_around(self, path: list[Partition], at: int) -> list[Level]:
+        starts = path[max(0, at - 1) : at + 1]
+        return [self.judged(cut) for start in starts for cut in self._cuts_below(start)]
 
     def _cuts_below(self, start: Partition) -> list[Partition]:
         """Levels are far apart. Between them, stop where the next merge costs much more."""
