@@ -9,7 +9,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "errors": ["HpcdiffError"],
     "io.cascades": ["CascadeData"],
-    "io.export": ["export", "info"],
+    "contents.files": ["export", "info"],
     "io.sources": ["import_data", "read_cascades"],
     "embedding.estimator": ["CascadeEmbedding", "PairwiseEmbedding"],
     "embedding.model": ["Model", "load_model"],

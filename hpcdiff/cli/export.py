@@ -22,6 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _export(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.io.export import export
+    from hpcdiff.contents.files import export
 
     return export(args.file, args.output, args.table, args.format)

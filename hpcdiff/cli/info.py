@@ -10,6 +10,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _info(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.io.export import info
+    from hpcdiff.contents.files import info
 
     return info(args.file)

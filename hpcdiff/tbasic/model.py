@@ -9,14 +9,15 @@ import numpy as np
 
 from hpcdiff.io.atomic import PathLike
 from hpcdiff.io.hdf5 import create_file, open_file, read_parameters, to_json, write_text
-from hpcdiff.io.kinds.tbasic import KIND, with_intervals
 
+KIND = "tbasic"
 ATTRIBUTES = (
     *("I_sender", "dTR_sender", "mR_sender", "hK_sender", "A_sender", "hM_sender"),
     *("I_receiver", "dTR_receiver", "mR_receiver", "hK_receiver", "A_receiver", "hM_receiver"),
     "H",
 )
 TERMS = "intercept", *ATTRIBUTES
+_Z = 1.959963984540054
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,13 @@ class Fitted:
     seed: int = 0
     training: dict[str, Any] = field(default_factory=dict)  # counts and cross-validated scores
 
+    def table(self) -> dict[str, Any]:
+        """Each term's posterior mode and 95% interval."""
+        weight, margin = self.weights, _Z * np.sqrt(self.covariance.diagonal())
+        return {"term": TERMS, "weight": weight, "low": weight - margin, "high": weight + margin}
+
     def coefficients(self) -> list[dict[str, Any]]:
-        columns = with_intervals(TERMS, self.weights, self.covariance)
+        columns = self.table()
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def report(self) -> dict[str, Any]:

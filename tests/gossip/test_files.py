@@ -11,7 +11,7 @@ from hpcdiff.errors import HpcdiffError
 from hpcdiff.gossip.detection import detect_gossip
 from hpcdiff.gossip.generator import generate_calls
 from hpcdiff.gossip.records import import_calls, read_calls
-from hpcdiff.io.export import export, info
+from hpcdiff.contents.files import export, info
 
 CALLEES = "7", "-3", "=1+1", "Zoë", "18446744073709551615"
 

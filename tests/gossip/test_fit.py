@@ -7,7 +7,7 @@ from hpcdiff.gossip.day_model import SHAPE, DayModel
 from hpcdiff.gossip.fitting import fit_gossip, load_gossip_fit, r_squared
 from hpcdiff.gossip.generator import generate_calls
 from hpcdiff.gossip.tree_model import tree_model
-from hpcdiff.io.export import export, info
+from hpcdiff.contents.files import export, info
 from hpcdiff.plots.gossip import plot_gossip
 from hpcdiff.simulation.engine import simulate
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import ROOT, cli_error, cli_json, finish, run_python, start_python
 
 from hpcdiff import HpcdiffError
-from hpcdiff.io.export import export
+from hpcdiff.contents.files import export
 from hpcdiff.io.sources import read_cascades
 from hpcdiff.plots.sweep import figures_of
 from hpcdiff.progress import Progress

@@ -23,7 +23,7 @@ def _kind_of(path: PathLike) -> tuple[str, ModuleType]:
     with open_file(path) as file:
         kind = str(file.attrs["kind"])
     name = kind.replace("-", "_").replace(" ", "_")
-    module = f"hpcdiff.io.kinds.{name}"
+    module = f"hpcdiff.contents.kinds.{name}"
     known = name.isidentifier() and name[0] != "_" and find_spec(module)
     require(known, f"{path} is a {kind} file, which this version of hpcdiff does not know")
     return kind, importlib.import_module(module)

@@ -1,6 +1,6 @@
 """An unfinished run shows its progress, but gives out no vectors."""
 
-from hpcdiff.io.kinds.model import history_table, info
+from hpcdiff.contents.kinds.model import history_table, info
 
 __all__ = ["TABLES", "info"]
 

@@ -41,6 +41,5 @@ def tables(path: PathLike) -> dict[str, Callable[[PathLike], Any]]:
     return {name: partial(_blocks, name) for name in info(path)["rows"]}
 
 
-TABLES = {name: partial(_blocks, name) for name in ("runs", "summary")}
 WRITERS = {"cascades": _write_cascades}
 ENDINGS = {".h5": "cascades"}

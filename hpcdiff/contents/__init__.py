@@ -1,0 +1,1 @@
+"""What `info` and `export` show of each kind of file."""
