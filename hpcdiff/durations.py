@@ -21,6 +21,11 @@ def parse_duration(duration: Duration) -> tuple[float, str | None]:
     return float(match[1]), match[2] or None
 
 
+def positive_duration(duration: Duration) -> Duration:
+    require(parse_duration(duration)[0] > 0, f"{duration} must be longer than 0")
+    return duration
+
+
 def in_time_unit(duration: Duration, time_unit: str | None) -> float:
     """A duration on the data's clock. A bare number is on that clock already."""
     amount, unit = parse_duration(duration)

@@ -1,14 +1,21 @@
 import argparse
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from hpcdiff.cli.data_options import add_data, read_options
-from hpcdiff.cli.options import Report, add_seed, command
+from hpcdiff.cli.options import (
+    Report,
+    add_parameters,
+    add_seed,
+    command,
+    given,
+    given_parameters,
+)
 from hpcdiff.cli.report import render
 from hpcdiff.cluster.study_options import STUDIES, StudyOptions
 from hpcdiff.io.atomic import atomic_path
 from hpcdiff.parallel.world import World
+from hpcdiff.parameters import declared
 
 EXAMPLE = """hpcdiff bench -o scaling
 hpcdiff bench data.h5 --studies strong --ranks 1,2,4,8 --launcher "mpiexec -f hosts"
@@ -47,11 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--ranks", type=counts, metavar="N,N", help="to time (default: doubling up to the cores)")
     add("--plan-ranks", type=counts, metavar="N,N", help="to plan (default: 1, 4, 16 ... 4096)")
     add("--launcher", metavar="COMMAND", help="(default: srun in a Slurm job, else mpiexec)")
-    add("--exchange", help="overlapped (the default) or blocking, as in train")
-    for item in fields(StudyOptions):
-        if rule := item.metadata:
-            default = "" if item.default is None else f" (default: {item.default})"
-            add(f"--{item.name}", type=rule["kind"], help=rule["summary"] + default)
+    add_parameters(parser, declared(StudyOptions))
     add_seed(parser)
     add_data(parser, nargs="*")
 
@@ -59,12 +62,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.cluster.studies import bench
 
-    names = [item.name for item in fields(StudyOptions)]
-    given = {name: value for name in names if (value := getattr(args, name)) is not None}
+    options = given(args, ("studies", "ranks", "plan_ranks", "launcher", "seed"))
+    options |= given_parameters(args) | read_options(args)
     folder = Path(args.folder or ".")
     world.on_root(lambda: folder.mkdir(parents=True, exist_ok=True))
-    given |= read_options(args) | {"scratch": folder, "seed": args.seed, "progress": True}
-    report = bench(args.data or None, comm=world, **given)
+    report = bench(args.data or None, comm=world, scratch=folder, progress=True, **options)
     if args.folder:
         report["files"] = world.on_root(lambda: _save(report, folder))
     return report if args.json else {"text": _summary(report)}

@@ -1,7 +1,14 @@
 import argparse
 
 from hpcdiff.cli.label_options import add_labels
-from hpcdiff.cli.options import Report, add_output, add_seed, command
+from hpcdiff.cli.options import (
+    Report,
+    add_seed,
+    command,
+)
+from hpcdiff.cli.outputs import (
+    add_table,
+)
 from hpcdiff.parallel.world import World
 
 EXAMPLE = """hpcdiff communities model.h5 -o labels.csv
@@ -12,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     command(parser, run, EXAMPLE)
     parser.add_argument("model", metavar="MODEL", help="a file from `hpcdiff train`")
     parser.add_argument("-k", type=int, help="the number of communities (default: chosen)")
-    add_output(parser, "a table of node,community", required=False)
+    add_table(parser, "a table of node,community")
     add_labels(parser, "--truth", purpose="score against these labels")
     parser.add_argument(
         "--network",

@@ -4,6 +4,9 @@ import argparse
 from dataclasses import fields
 from typing import Any
 
+from hpcdiff.cli.options import (
+    given,
+)
 from hpcdiff.durations import SECONDS
 from hpcdiff.io.read_options import FORMATS, ReadOptions
 
@@ -35,5 +38,4 @@ def add_data(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
 
 def read_options(args: argparse.Namespace) -> dict[str, Any]:
     """The options that were given, as keywords for read_cascades and its like."""
-    names = [field.name for field in fields(ReadOptions)]
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    return given(args, (field.name for field in fields(ReadOptions)))

@@ -1,6 +1,9 @@
 import argparse
 
-from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.options import (
+    Report,
+    command,
+)
 from hpcdiff.cli.report import render
 from hpcdiff.parallel.launcher import mpi_library, srun_plugin
 from hpcdiff.parallel.world import World

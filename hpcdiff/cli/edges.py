@@ -1,6 +1,13 @@
 import argparse
 
-from hpcdiff.cli.options import Report, add_output, command, table_report
+from hpcdiff.cli.options import (
+    Report,
+    command,
+)
+from hpcdiff.cli.outputs import (
+    add_table,
+    table_report,
+)
 from hpcdiff.parallel.world import World
 
 
@@ -8,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     command(parser, run, "hpcdiff edges model.h5 --top 1000 -o edges.csv")
     parser.add_argument("model", metavar="MODEL", help="a model from train --model pairwise")
     parser.add_argument("--top", type=int, default=100, help="links to list (default: 100)")
-    add_output(parser, "a table of source, target and rate (default: print it)", required=False)
+    add_table(parser, "write source, target and rate here instead of printing them")
 
 
 def run(args: argparse.Namespace, world: World) -> Report:

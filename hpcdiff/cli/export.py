@@ -1,6 +1,12 @@
 import argparse
 
-from hpcdiff.cli.options import Report, add_output, command
+from hpcdiff.cli.options import (
+    Report,
+    command,
+)
+from hpcdiff.cli.outputs import (
+    add_output,
+)
 from hpcdiff.parallel.world import World
 
 

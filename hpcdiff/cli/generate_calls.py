@@ -2,9 +2,17 @@
 
 import argparse
 
-from hpcdiff.cli.options import Report, add_output, add_seed, command
-from hpcdiff.cli.simulate import add_parameter
-from hpcdiff.gossip.generator import OPTIONS, generate_calls
+from hpcdiff.cli.options import (
+    Report,
+    add_parameters,
+    add_seed,
+    command,
+    given_parameters,
+)
+from hpcdiff.cli.outputs import (
+    add_output,
+)
+from hpcdiff.gossip.generator import PARAMETERS, generate_calls
 from hpcdiff.parallel.world import World
 
 
@@ -15,16 +23,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "hpcdiff generate calls --calls 200000 --cells 50 -o calls.csv\n"
         "hpcdiff generate calls --calls 50000000 -o calls.h5",
     )
-    group = parser.add_argument_group("parameters")
-    for parameter in OPTIONS.parameters:
-        add_parameter(group, parameter)
+    add_parameters(parser.add_argument_group("parameters"), PARAMETERS)
     add_seed(parser)
     add_output(parser, "a table (.csv, .parquet) with times in seconds, or a calls file (.h5)")
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
-    given = {name: getattr(args, f"parameter_{name}") for name in OPTIONS.all_parameters}
-    calls = generate_calls(seed=args.seed, output=args.output, **given)
+    calls = generate_calls(seed=args.seed, output=args.output, **given_parameters(args))
     return {
         "calls": len(calls),
         "subscribers": calls.subscribers,

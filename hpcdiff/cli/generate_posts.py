@@ -2,9 +2,13 @@
 
 import argparse
 
-from hpcdiff.cli.options import Report, add_seed, command
-from hpcdiff.cli.simulate import add_parameter as add_parameter
-from hpcdiff.cli.tbasic import given_parameters
+from hpcdiff.cli.options import (
+    Report,
+    add_parameters,
+    add_seed,
+    command,
+    given_parameters,
+)
 from hpcdiff.parallel.world import World
 from hpcdiff.tbasic.settings import GENERATE
 
@@ -19,8 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     text = "the folder for posts.csv, follows.csv, topics.csv and the true model, truth.h5"
     parser.add_argument("-o", "--output", dest="folder", required=True, metavar="DIR", help=text)
     group = parser.add_argument_group("parameters")
-    for parameter in GENERATE:
-        add_parameter(group, parameter)
+    add_parameters(group, GENERATE)
     text = "a true coefficient, named as `tbasic fit` reports it; may be repeated"
     group.add_argument("--weight", action="append", default=[], metavar="TERM=VALUE", help=text)
     add_seed(parser)

@@ -2,7 +2,16 @@
 
 import argparse
 
-from hpcdiff.cli.options import Report, add_output, add_seed, command
+from hpcdiff.cli.options import (
+    Report,
+    add_seed,
+    command,
+    flag,
+    given,
+)
+from hpcdiff.cli.outputs import (
+    add_output,
+)
 from hpcdiff.parallel.world import World
 
 _OPTIONS = {
@@ -29,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="easy: p in 0.1, p out 0.0002; hard: 0.08 and 0.0005 (default: easy)",
     )
     for name, (kind, text) in _OPTIONS.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", type=kind, help=text)
+        parser.add_argument(flag(name), type=kind, help=text)
     add_seed(parser)
     add_output(parser, "the data file, which also holds the true network and blocks")
 
@@ -37,8 +46,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.simulation.sbm import generate_sbm
 
-    given = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
-    data, truth = generate_sbm(args.case, seed=args.seed, output=args.output, **given)
+    data, truth = generate_sbm(
+        args.case, seed=args.seed, output=args.output, **given(args, _OPTIONS)
+    )
     return {
         "cascades": len(data.cascades),
         "nodes": len(data.nodes),

@@ -1,6 +1,13 @@
 import argparse
 
-from hpcdiff.cli.options import Report, add_output, command, table_report
+from hpcdiff.cli.options import (
+    Report,
+    command,
+)
+from hpcdiff.cli.outputs import (
+    add_table,
+    table_report,
+)
 from hpcdiff.parallel.world import World
 
 
@@ -9,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model from train --model pairwise")
     parser.add_argument("--top", type=int, help="nodes per ranking (default: 20; all with -o)")
     parser.add_argument("--by-topic", action="store_true", help="one ranking for each topic")
-    add_output(parser, "a table of rank, node and influence (default: print it)", required=False)
+    add_table(parser, "write rank, node and influence here instead of printing them")
 
 
 def run(args: argparse.Namespace, world: World) -> Report:

@@ -1,6 +1,9 @@
 import argparse
 
-from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.options import (
+    Report,
+    command,
+)
 from hpcdiff.parallel.world import World
 
 

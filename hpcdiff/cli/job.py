@@ -2,7 +2,15 @@ import argparse
 from dataclasses import fields
 
 from hpcdiff.cli.main import COMMANDS
-from hpcdiff.cli.options import Report, add_output, command, subcommands
+from hpcdiff.cli.options import (
+    Report,
+    command,
+    given,
+    subcommands,
+)
+from hpcdiff.cli.outputs import (
+    add_output,
+)
 from hpcdiff.cluster.job import Job
 from hpcdiff.cluster.scripts import job_script
 from hpcdiff.io.atomic import atomic_path
@@ -60,10 +68,8 @@ def _configure_scheduler(parser: argparse.ArgumentParser, scheduler: str) -> Non
 
 
 def run(args: argparse.Namespace, _: World) -> Report:
-    names = [item.name for item in fields(Job)]
-    given = {name: value for name in names if (value := getattr(args, name, None)) is not None}
     words = ["hpcdiff", *args.words] if args.words[0] in COMMANDS else args.words
-    script = job_script(args.scheduler, words, **given)
+    script = job_script(args.scheduler, words, **given(args, (item.name for item in fields(Job))))
     if args.output is None:
         return {"script" if args.json else "text": script}
     with atomic_path(args.output) as partial:

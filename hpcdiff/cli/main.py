@@ -9,9 +9,9 @@ from io import StringIO, TextIOWrapper
 
 from hpcdiff import __version__
 from hpcdiff.cli.options import Report
+from hpcdiff.cli.outputs import check_outputs
 from hpcdiff.cli.report import render
 from hpcdiff.errors import explain
-from hpcdiff.io.atomic import check_writable
 from hpcdiff.parallel.launcher import detect_launch, join_job
 from hpcdiff.parallel.world import World
 
@@ -58,10 +58,7 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def _run(args: argparse.Namespace, world: World) -> Report:
-    if getattr(args, "output", None):
-        others = [value for name, value in vars(args).items() if name != "output"]
-        named = [item for v in others for item in (v if isinstance(v, list) else [v])]
-        world.on_root(lambda: check_writable(args.output, named))
+    world.on_root(lambda: check_outputs(args))
     if args.parallel:
         return args.handler(args, world)
     return world.on_root(lambda: args.handler(args, World()))
@@ -73,9 +70,8 @@ def _print(report: Report, as_json: bool) -> None:
 
         print(to_json(report), flush=True)
     else:
-        if isinstance(
-            sys.stdout, TextIOWrapper
-        ):  # The terminal's encoding may lack an id's letters.
+        # The terminal's encoding may lack an id's letters.
+        if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         print(render(report), flush=True)
 

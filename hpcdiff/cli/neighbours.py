@@ -1,6 +1,13 @@
 import argparse
 
-from hpcdiff.cli.options import Report, add_output, command, table_report
+from hpcdiff.cli.options import (
+    Report,
+    command,
+)
+from hpcdiff.cli.outputs import (
+    add_table,
+    table_report,
+)
 from hpcdiff.parallel.world import World
 
 
@@ -12,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--min-events", type=int, default=0, metavar="N", help="leave out nodes seen less often"
     )
-    add_output(parser, "a table of node,similarity,events", required=False)
+    add_table(parser, "a table of node,similarity,events")
 
 
 def run(args: argparse.Namespace, world: World) -> Report:

@@ -1,13 +1,16 @@
 """How a command is declared, and the options that all commands spell alike."""
 
 import argparse
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from hpcdiff.parallel.world import World
+from hpcdiff.parameters import Parameter
 
 Report = Mapping[str, Any]
 Handler = Callable[[argparse.Namespace, World], Report]
+
+_PARAMETER = "parameter_"
 
 
 def command(
@@ -35,21 +38,33 @@ def subcommands(
     return lambda name, summary: group.add_parser(name, help=summary, description=summary)
 
 
-def add_output(parser: argparse.ArgumentParser, what: str, required: bool = True) -> None:
-    """The dispatcher checks that it is writable, and not an input, before any work."""
-    parser.add_argument("-o", "--output", required=required, metavar="FILE", help=what)
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def add_parameters(group: Any, parameters: Iterable[Parameter]) -> None:
+    """Their values stay text, and None if not given: the library converts and checks them."""
+    for parameter in parameters:
+        text = parameter.summary.replace("%", "%%")
+        options: dict = {"dest": _PARAMETER + parameter.name, "help": text}
+        if parameter.type is bool:
+            options["action"] = argparse.BooleanOptionalAction
+        elif parameter.type is str and parameter.choices:
+            options["metavar"] = "|".join(parameter.choices)
+        else:
+            options["metavar"] = "ID,ID" if parameter.type is list else parameter.name.upper()
+        group.add_argument(flag(parameter.name), **options)
+
+
+def given_parameters(args: argparse.Namespace) -> dict[str, Any]:
+    """Those from `add_parameters` that the user gave."""
+    values = given(args, (name for name in vars(args) if name.startswith(_PARAMETER)))
+    return {name.removeprefix(_PARAMETER): value for name, value in values.items()}
+
+
+def given(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 
 def add_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="random seed (default: 0)")
-
-
-def table_report(name: str, columns: Mapping[str, Any], output: str | None) -> Report:
-    """Write the columns to `output` and count the rows; with no output, report the rows."""
-    if output is None:
-        rows = zip(*columns.values(), strict=True)
-        return {name: [dict(zip(columns, row, strict=True)) for row in rows]}
-    from hpcdiff.io.write_table import write_table
-
-    write_table(output, columns)
-    return {name: len(next(iter(columns.values()))), "output": output}

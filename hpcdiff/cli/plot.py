@@ -2,7 +2,15 @@ import argparse
 
 from hpcdiff.cli.data_options import add_data, read_options
 from hpcdiff.cli.label_options import add_labels
-from hpcdiff.cli.options import Report, add_output, add_seed, command
+from hpcdiff.cli.options import (
+    Report,
+    add_seed,
+    command,
+    given,
+)
+from hpcdiff.cli.outputs import (
+    add_figure,
+)
 from hpcdiff.parallel.world import World
 
 EXAMPLE = """hpcdiff plot model.h5 -o model.png
@@ -20,7 +28,7 @@ FIGURES = """DATA is a model, cascades or the results of a sweep. Their figures:
 def configure(parser: argparse.ArgumentParser) -> None:
     command(parser, run, EXAMPLE)
     parser.description = f"{parser.description}\n\n{FIGURES}"
-    add_output(parser, "the figure: .png, .pdf or .svg")
+    add_figure(parser, "the figure", "--output", required=True)
     parser.add_argument("--figure", metavar="NAME", help="one figure (default: an overview)")
     add_labels(parser, "--labels", "--truth", "--groups", purpose="group the nodes by these")
     parser.add_argument("-k", type=int, help="the number of communities to find")
@@ -32,8 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.plots.files import plot
 
-    names = "labels", "label_column", "k", "nodes", "seed"
-    given = {name: value for name in names if (value := getattr(args, name)) is not None}
+    options = given(args, ("labels", "label_column", "k", "nodes", "seed"))
     source = args.data[0] if len(args.data) == 1 else args.data
-    plot(source, args.output, args.figure, **given, **read_options(args))
+    plot(source, args.output, args.figure, **options, **read_options(args))
     return {"output": args.output}

@@ -4,12 +4,23 @@ import argparse
 from functools import partial
 
 from hpcdiff.cli.lazy import configure_when_chosen
-from hpcdiff.cli.options import Report, add_output, add_seed, command, subcommands
-from hpcdiff.cli.sweep import add_figure, deliver
+from hpcdiff.cli.options import (
+    Report,
+    add_parameters,
+    add_seed,
+    command,
+    flag,
+    given_parameters,
+    subcommands,
+)
+from hpcdiff.cli.outputs import (
+    add_output,
+)
+from hpcdiff.cli.sweep import add_summaries, deliver
 from hpcdiff.errors import require
+from hpcdiff.io.atomic import names_hdf5
 from hpcdiff.parallel.world import World
 from hpcdiff.simulation.model import MODELS, Model, find_model
-from hpcdiff.simulation.parameters import Parameter
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,50 +32,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _configure_model(name: str, parser: argparse.ArgumentParser) -> None:
     model = find_model(name)
     command(parser, partial(run, model), model.example, parallel=True)
-    group = parser.add_argument_group("parameters")
-    for parameter in model.all_parameters.values():
-        add_parameter(group, parameter)
+    add_parameters(parser.add_argument_group("parameters"), model.all_parameters.values())
     parser.add_argument("--runs", help=f"number of runs (default: {model.default_runs})")
     add_seed(parser)
     add_output(parser, "a row for each run (.csv, .parquet), or all tables (.h5)", required=False)
-    add_figure(parser)
+    add_summaries(parser)
     if model.outputs:
         group = parser.add_argument_group("further tables")
         group.add_argument("--record", metavar="NAME,NAME", help="keep these in an .h5 output")
     for table, output in model.outputs.items():
-        group.add_argument(_flag(f"save_{table}"), metavar="FILE", help=_plain(output.help))
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _plain(text: str) -> str:
-    return text.replace("%", "%%")
-
-
-def add_parameter(group: argparse._ArgumentGroup, parameter: Parameter) -> None:
-    text = _plain(parameter.help)
-    if parameter.default is not None:
-        text += f" (default: {parameter.default})"
-    options: dict = {"dest": f"parameter_{parameter.name}", "help": text}
-    if parameter.type is bool:
-        options["action"] = argparse.BooleanOptionalAction
-    elif parameter.type is str and parameter.choices:
-        options["metavar"] = "|".join(parameter.choices)
-    else:
-        options["metavar"] = "ID,ID" if parameter.type is list else parameter.name.upper()
-    group.add_argument(_flag(parameter.name), **options)
+        text = output.help.replace("%", "%%")
+        group.add_argument(flag(f"save_{table}"), metavar="FILE", help=text)
 
 
 def run(model: Model, args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.simulation.plan import make_plan
-    from hpcdiff.simulation.results import names_hdf5
 
-    given = {name: getattr(args, f"parameter_{name}") for name in model.all_parameters}
     files = {name: path for name in model.outputs if (path := getattr(args, f"save_{name}"))}
     record = list(files)
     if getattr(args, "record", None):
         require(names_hdf5(args.output or ""), "--record needs -o FILE.h5; or use --save-NAME FILE")
         record += args.record.split(",")
-    return deliver(make_plan(model, given, {}, args.runs, args.seed, record), files, args, world)
+    plan = make_plan(model, given_parameters(args), {}, args.runs, args.seed, record)
+    return deliver(plan, files, args, world)

@@ -4,7 +4,15 @@ import argparse
 import os
 from typing import TYPE_CHECKING, Any
 
-from hpcdiff.cli.options import Report, add_output, command
+from hpcdiff.cli.options import (
+    Report,
+    command,
+)
+from hpcdiff.cli.outputs import (
+    add_figure,
+    add_output,
+    add_table,
+)
 from hpcdiff.parallel.world import World
 from hpcdiff.progress import note
 
@@ -23,12 +31,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--resume", action="store_true", help="keep the work of a killed sweep")
     parser.add_argument("--runs", help="runs at each point (default: the file's)")
     parser.add_argument("--seed", type=int, help="random seed (default: the file's, or 0)")
-    add_figure(parser)
+    add_summaries(parser)
 
 
-def add_figure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--summary", metavar="FILE", help="means and 95%% intervals, as a table")
-    parser.add_argument("--figure", metavar="FILE", help="draw the results (.png, .pdf, .svg)")
+def add_summaries(parser: argparse.ArgumentParser) -> None:
+    add_table(parser, "means and 95%% intervals", "--summary")
+    add_figure(parser, "draw the results")
 
 
 def run(args: argparse.Namespace, world: World) -> Report:

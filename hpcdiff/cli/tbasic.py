@@ -5,12 +5,23 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from hpcdiff.cli.options import Report, add_output, add_seed, command, subcommands, table_report
-from hpcdiff.cli.simulate import add_parameter as add_parameter
-from hpcdiff.io.atomic import check_figure_path, check_writable
+from hpcdiff.cli.options import (
+    Report,
+    add_parameters,
+    add_seed,
+    command,
+    given_parameters,
+    subcommands,
+)
+from hpcdiff.cli.outputs import (
+    add_figure,
+    add_output,
+    add_table,
+    table_report,
+)
 from hpcdiff.parallel.world import World
+from hpcdiff.parameters import Parameter
 from hpcdiff.progress import note
-from hpcdiff.simulation.parameters import Parameter
 from hpcdiff.tbasic.settings import FIT, FORECAST, MATCH, READING
 
 _FILES = "--posts posts.csv --follows follows.csv"
@@ -55,7 +66,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     ):
         extract = add(name, f"extract {summary}")
         command(extract, partial(_extract, name), f"hpcdiff tbasic {name} {_FILES} -o {name}.csv")
-        add_output(extract, "the table (.csv, .parquet)")
+        add_table(extract, "the table", required=True)
         _add_inputs(extract, [MATCH] if name == "cascades" else [], name == "network")
         if name == "cascades":
             _add_topics(extract)
@@ -72,11 +83,8 @@ def _add_inputs(
     group.add_argument("--posts", nargs="+", required=True, metavar="FILE", help=text)
     text = "follower, followee"
     group.add_argument("--follows", nargs="+", required=needs_follows, metavar="FILE", help=text)
-    for parameter in READING:
-        add_parameter(group, parameter)
-    group = parser.add_argument_group("model")
-    for parameter in parameters:
-        add_parameter(group, parameter)
+    add_parameters(group, READING)
+    add_parameters(parser.add_argument_group("model"), parameters)
 
 
 def _add_topics(parser: argparse.ArgumentParser) -> None:
@@ -88,18 +96,10 @@ def _add_topics(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_runs(parser: argparse.ArgumentParser, runs: int, rows: str) -> None:
-    add_output(parser, f"{rows} (.csv, .parquet)", required=False)
-    parser.add_argument(
-        "--figure", metavar="FILE", help="predicted and real volume (.png, .pdf, .svg)"
-    )
+    add_table(parser, rows)
+    add_figure(parser, "predicted and real volume")
     parser.add_argument("--runs", default=runs, help=f"runs of each forecast (default: {runs})")
     add_seed(parser)
-
-
-def given_parameters(args: argparse.Namespace) -> dict[str, Any]:
-    prefix = "parameter_"
-    named = {k: v for k, v in vars(args).items() if k.startswith(prefix) and v is not None}
-    return {name.removeprefix(prefix): value for name, value in named.items()}
 
 
 def _inputs(args: argparse.Namespace) -> dict[str, Any]:
@@ -107,16 +107,6 @@ def _inputs(args: argparse.Namespace) -> dict[str, Any]:
     if hasattr(args, "topics"):
         inputs["topics"] = args.topics or getattr(args, "keywords", None)
     return inputs
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    from hpcdiff.io.write_table import check_table_path
-
-    if args.output:
-        check_table_path(args.output)
-    if getattr(args, "figure", None):
-        check_figure_path(args.figure)
-        check_writable(args.figure, [args.output])
 
 
 def _note_absent(count: int, who: str) -> None:
@@ -151,7 +141,6 @@ def _fit(args: argparse.Namespace, world: World) -> Report:
 def _predict(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.tbasic.estimator import TBasic
 
-    world.on_root(lambda: _check_outputs(args))
     model = world.on_root(lambda: TBasic.load(args.fitted))
     forecast = model.predict(runs=args.runs, seed=args.seed, comm=world, **_inputs(args))
 
@@ -170,7 +159,6 @@ def _predict(args: argparse.Namespace, world: World) -> Report:
 def _evaluate(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.tbasic.evaluation import evaluate_tbasic
 
-    world.on_root(lambda: _check_outputs(args))
     options = {name: getattr(args, name) for name in ("test", "test_share", "runs", "seed")}
     evaluation = evaluate_tbasic(progress=True, comm=world, **options, **_inputs(args))
 
@@ -190,7 +178,6 @@ def _evaluate(args: argparse.Namespace, world: World) -> Report:
 def _extract(name: str, args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.tbasic import extraction
 
-    _check_outputs(args)
     options = {"active": args.active} if name == "network" else {}
     columns = getattr(extraction, f"extract_{name}")(**_inputs(args), **options)
     return table_report("rows", columns, args.output)

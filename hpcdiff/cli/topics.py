@@ -2,9 +2,19 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from hpcdiff.cli.data_options import add_times
-from hpcdiff.cli.options import Report, add_output, command, subcommands
+from hpcdiff.cli.options import (
+    Report,
+    command,
+    subcommands,
+)
+from hpcdiff.cli.outputs import (
+    add_table,
+    named_outputs,
+    table_report,
+)
 from hpcdiff.errors import require
 from hpcdiff.io.atomic import check_writable
 from hpcdiff.parallel.world import World
@@ -34,8 +44,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="in the cumulative graph, link only tweets that are one bin apart",
     )
-    add_output(parser, "a row for each topic (.csv, .parquet)", required=False)
-    parser.add_argument("--series", metavar="FILE", help="a row for each topic and bin")
+    add_table(parser, "a row for each topic")
+    add_table(parser, "a row for each topic and bin", "--series")
     parser.add_argument("--figures", metavar="DIR", help="draw every figure in this folder")
     parser.add_argument("--figure-format", choices=("png", "pdf", "svg"), default="png")
     parser.add_argument(
@@ -63,21 +73,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.analysis.topic_graphs import analyse_topics
 
-    tables = {
-        name: path for name, path in (("topics", args.output), ("series", args.series)) if path
-    }
-    _check_outputs(args, list(tables.values()))
+    _check_figures(args)
     names = "follows", "graph", "directed", "graph_seed", "bin", "next_bin_only", "point", "run"
     reading = "time_unit", "date_format", *(f"{role}_column" for role in _ROLES)
     options = {name: getattr(args, name) for name in (*names, *reading)}
     analysis = analyse_topics(args.data[0] if len(args.data) == 1 else args.data, **options)
     analysis.rows_of(args.topic)
     report = analysis.summary()
-    for name, path in tables.items():
-        from hpcdiff.io.write_table import write_table
-
-        write_table(path, getattr(analysis, name))
-    written = {"output": args.output, "series": args.series}
+    written: dict[str, Any] = {**named_outputs(args)}
+    for name, path in written.items():
+        table_report("rows", analysis.series if name == "series" else analysis.topics, path)
     if args.figures:
         from hpcdiff.plots.topics import plot_all
 
@@ -85,19 +90,11 @@ def run(args: argparse.Namespace, world: World) -> Report:
         written["figures"] = list(
             map(str, plot_all(analysis, args.figures, args.topic, args.figure_format))
         )
-    return report | {name: path for name, path in written.items() if path}
+    return report | written
 
 
-def _check_outputs(args: argparse.Namespace, tables: list[str]) -> None:
+def _check_figures(args: argparse.Namespace) -> None:
     require(args.figures or not args.topic, "--topic chooses what is drawn, so it needs --figures")
-    require(
-        len({Path(p).resolve() for p in tables}) == len(tables), "two outputs have the same name"
-    )
-    for path in tables:
-        from hpcdiff.io.write_table import check_table_path
-
-        check_table_path(path)
-        check_writable(path, [*args.data, args.follows, args.graph])
     if args.figures:
         folder = Path(args.figures).resolve()
         nearest = next(path for path in (folder, *folder.parents) if path.exists())

@@ -1,12 +1,23 @@
 import argparse
 import os
-from dataclasses import fields
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 from hpcdiff.cli.data_options import add_data, read_options
-from hpcdiff.cli.options import Report, add_output, add_seed, command
+from hpcdiff.cli.options import (
+    Report,
+    add_parameters,
+    add_seed,
+    command,
+    given,
+    given_parameters,
+)
+from hpcdiff.cli.outputs import (
+    add_output,
+)
 from hpcdiff.embedding.settings import MODELS, Run
 from hpcdiff.parallel.world import World
+from hpcdiff.parameters import Parameter, declared
 from hpcdiff.progress import note
 
 EXAMPLE = """hpcdiff train data.h5 -o model.h5
@@ -14,25 +25,19 @@ mpiexec -n 2 hpcdiff train data.h5 -o model.h5 --dim 64 --holdout 0.1
 srun hpcdiff train data.h5 -o model.h5 --resume --max-time 55m"""
 
 
-def _settings() -> dict[str, dict[str, Any]]:
-    """Each setting's field in every model that has it."""
-    found: dict[str, dict[str, Any]] = {}
+def _parameters() -> Iterator[Parameter]:
+    """Those of both models. Where they differ, the help tells each model's meaning."""
+    by_name: dict[str, dict[str, Parameter]] = {}
     for model, entry in MODELS.items():
-        for item in (*fields(entry.settings), *fields(Run)):
-            if item.metadata:
-                found.setdefault(item.name, {})[model] = item
-    return found
-
-
-def _help(items: dict[str, Any]) -> str:
-    texts = {
-        model: item.metadata["summary"]
-        + ("" if item.default is None else f" (default: {item.default})")
-        for model, item in items.items()
-    }
-    if len(texts) == len(MODELS) and len(set(texts.values())) == 1:
-        return texts.popitem()[1]
-    return "; ".join(f"{model}: {text}" for model, text in texts.items())
+        for parameter in *declared(entry.settings), *declared(Run):
+            by_name.setdefault(parameter.name, {})[model] = parameter
+    for by_model in by_name.values():
+        first, *others = by_model.values()
+        if others == [first] * (len(MODELS) - 1):
+            yield first
+        else:
+            text = "; ".join(f"{model}: {each.summary}" for model, each in by_model.items())
+            yield replace(first, default=None, help=text)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,10 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_seed(parser)
     parser.add_argument("--model", choices=list(MODELS), default="cascade")
     add_data(parser)
-    tuning = parser.add_argument_group("training")
-    for name, items in _settings().items():
-        kind = next(iter(items.values())).metadata["kind"]
-        tuning.add_argument(f"--{name.replace('_', '-')}", type=kind, help=_help(items))
+    add_parameters(parser.add_argument_group("training"), _parameters())
     restarts = parser.add_argument_group(
         "restarts",
         "SIGUSR1, SIGTERM and --max-time write OUTPUT.checkpoint and exit with status "
@@ -66,9 +68,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.embedding.training import train
 
-    names = [*_settings(), "model", "seed", "resume", "checkpoint_every", "max_time", "warm_start"]
-    given = {name: value for name in names if (value := getattr(args, name)) is not None}
-    report = train(args.data, args.output, comm=world, progress=True, **given, **read_options(args))
+    options = given(args, ("model", "seed", "resume", "checkpoint_every", "max_time", "warm_start"))
+    options |= given_parameters(args) | read_options(args)
+    report = train(args.data, args.output, comm=world, progress=True, **options)
     if report["finished"]:
         return report
     if world.is_root:

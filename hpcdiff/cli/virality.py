@@ -1,20 +1,31 @@
 import argparse
-from dataclasses import fields
 from typing import Any
 
 from hpcdiff.analysis.virality.settings import SPLITS, Settings
 from hpcdiff.cli.data_options import add_data, read_options
-from hpcdiff.cli.options import Report, add_output, add_seed, command, subcommands, table_report
+from hpcdiff.cli.options import (
+    Report,
+    add_parameters,
+    add_seed,
+    command,
+    given,
+    given_parameters,
+    subcommands,
+)
+from hpcdiff.cli.outputs import (
+    add_figure,
+    add_output,
+    add_table,
+    table_report,
+)
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import check_figure_path, check_writable
 from hpcdiff.parallel.world import World
+from hpcdiff.parameters import declared
 from hpcdiff.progress import note
 
 FIT = "hpcdiff virality fit data.h5 --window 2h --horizon 7d -o predictor.h5"
 PREDICT = "hpcdiff virality predict predictor.h5 new.csv -o scores.csv"
 EVALUATE = "hpcdiff virality evaluate data.h5 --window 1h,2h,2.5h --horizon 7d --figure f1.png"
-
-_SETTINGS = [item for item in fields(Settings) if item.metadata]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     predict = add("predict", "score new cascades from their first window")
     command(predict, run_predict, PREDICT)
     predict.add_argument("predictor", metavar="PREDICTOR", help="a file written by fit")
-    add_output(predict, "the scores, largest first (default: print the first 20)", required=False)
+    add_table(predict, "write all the scores here instead of printing the first 20")
     predict.add_argument("--top", type=int, metavar="N", help="only the N largest")
     predict.add_argument(
         "--interval",
@@ -44,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     evaluate = add("evaluate", "compare four predictors on later cascades")
     command(evaluate, run_evaluate, EVALUATE, parallel=True)
-    add_output(evaluate, "a table of the scores at each percentile", required=False)
+    add_table(evaluate, "the scores at each percentile")
     evaluate.add_argument(
         "--window",
         required=True,
@@ -61,11 +72,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="time",
         help="random is for cascades that share no calendar (default: time)",
     )
-    evaluate.add_argument("--figure", metavar="FILE", help="draw F1 against percentile")
-    evaluate.add_argument(
-        "--divergence-figure", metavar="FILE", help="draw size against early divergence"
-    )
-    evaluate.add_argument("--predictions", metavar="FILE", help="a table of the test cascades")
+    add_figure(evaluate, "draw F1 against percentile")
+    add_figure(evaluate, "draw size against early divergence", "--divergence-figure")
+    add_table(evaluate, "a row for each test cascade", "--predictions")
     _add_training(evaluate)
 
 
@@ -87,16 +96,12 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
         "--horizon", required=True, metavar="DURATION", help="the age at which size is counted"
     )
     add_seed(parser)
-    for item in _SETTINGS:
-        summary = f"{item.metadata['summary']} (default: {item.default})"
-        kind = item.metadata["kind"]
-        parser.add_argument(f"--{item.name}", type=kind, default=item.default, help=summary)
+    add_parameters(parser, declared(Settings))
     _add_data(parser)
 
 
 def _settings(args: argparse.Namespace) -> dict[str, Any]:
-    given = {item.name: getattr(args, item.name) for item in _SETTINGS}
-    return given | {"seed": args.seed, "progress": True}
+    return given_parameters(args) | {"seed": args.seed, "progress": True}
 
 
 def run_fit(args: argparse.Namespace, world: World) -> Report:
@@ -137,7 +142,6 @@ def run_predict(args: argparse.Namespace, world: World) -> Report:
 def run_evaluate(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.analysis.virality.evaluation import evaluate_virality
 
-    world.on_root(lambda: _check_outputs(args))
     result = evaluate_virality(
         args.data,
         ",".join(args.window),
@@ -145,26 +149,13 @@ def run_evaluate(args: argparse.Namespace, world: World) -> Report:
         split=args.split,
         until=args.until,
         comm=world,
-        **({"percentiles": args.percentiles} if args.percentiles else {}),
+        **given(args, ["percentiles"]),
         **_settings(args),
         **read_options(args),
     )
     world.on_root(lambda: _write_outputs(args, result))
     hidden = ["predictions"] if args.json else ["predictions", "by_percentile"]
     return {name: value for name, value in result.items() if name not in hidden}
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    from hpcdiff.io.write_table import check_table_path
-
-    tables = [path for path in (args.output, args.predictions) if path]
-    figures = [path for path in (args.figure, args.divergence_figure) if path]
-    for index, path in enumerate(paths := tables + figures):
-        check_writable(path, [*args.data, *paths[:index]])
-    for path in tables:
-        check_table_path(path)
-    for path in figures:
-        check_figure_path(path)
 
 
 def _write_outputs(args: argparse.Namespace, result: dict[str, Any]) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hpcdiff.embedding.settings import Checked, LayerSettings, Run, dimension, positive, setting
+from hpcdiff.embedding.settings import EXCHANGES, LayerSettings, Run, dimension
+from hpcdiff.parameters import Checked, setting
 
 STUDIES = ("strong", "weak", "dim", "nodes", "cascades", "plan")
 FEWEST_EVENTS = 1000
@@ -16,18 +17,17 @@ class StudyOptions(Checked):
     plan_ranks: Sequence[int] | int | None = None
     launcher: str | None = None
     events: int | None = setting(
-        None,
         int,
+        None,
         "size of the generated data (default: 2 M, or 250,000 a rank if that is more)",
-        f"a whole number from {FEWEST_EVENTS} up",
-        lambda x: x >= FEWEST_EVENTS,
+        low=FEWEST_EVENTS,
     )
     dim: int = dimension(LayerSettings.dim)
-    epochs: int = setting(
-        9, int, "timed epochs, whose median counts", "a whole number from 1 up", lambda x: x >= 1
+    epochs: int = setting(int, 9, "timed epochs, whose median counts", low=1)
+    threads: int = setting(int, 1, "threads per rank", low=1)
+    exchange: str = setting(str, Run.exchange, "as in train", choices=EXCHANGES)
+    rate: float | None = setting(float, None, "plan with this many events a second a rank", above=0)
+    latency: float | None = setting(float, None, "plan with this latency, in seconds", above=0)
+    bandwidth: float | None = setting(
+        float, None, "plan with this many bytes a second for each rank", above=0
     )
-    threads: int = setting(1, int, "threads per rank", "a whole number from 1 up", lambda x: x >= 1)
-    exchange: str = Run.exchange
-    rate: float | None = positive(None, "plan with this many events a second on one rank")
-    latency: float | None = positive(None, "plan with this latency, in seconds")
-    bandwidth: float | None = positive(None, "plan with this many bytes a second for each rank")

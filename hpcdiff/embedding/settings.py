@@ -1,96 +1,62 @@
 """What users may set: the cascade-layer model's parameters, and how any model's run is driven."""
 
-import math
-import numbers
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from typing import Any
 
-from hpcdiff.durations import Duration, parse_duration
-from hpcdiff.errors import require
+from hpcdiff.durations import Duration, positive_duration
+from hpcdiff.parameters import Checked, setting
 
 MAX_DIM = 4096
-
-
-def setting(default: Any, kind: type, summary: str, allowed: str, test: Callable[..., bool]) -> Any:
-    """A dataclass field that also serves as a command-line option. None means "not given"."""
-    metadata = {"kind": kind, "summary": summary, "allowed": allowed, "test": test}
-    return field(default=default, metadata=metadata)
-
-
-def positive(default: float | None, summary: str) -> Any:
-    return setting(default, float, summary, "a positive number", lambda x: 0 < x < math.inf)
+EXCHANGES = "overlapped", "blocking"
 
 
 def dimension(default: int) -> Any:
-    allowed = f"a whole number from 1 to {MAX_DIM}"
-    return setting(default, int, "length of the vectors", allowed, lambda x: 1 <= x <= MAX_DIM)
-
-
-def held_out_share() -> Any:
-    summary = "share of the data kept out of training and scored"
-    return setting(0.0, float, summary, "from 0 to 0.5", lambda x: 0 <= x <= 0.5)
-
-
-class Checked:
-    """Checks a frozen dataclass's `setting` fields, and makes NumPy numbers plain."""
-
-    def __post_init__(self: Any) -> None:
-        abstract = {int: numbers.Integral, float: numbers.Real, str: object}
-        for item in fields(self):
-            value, rule = getattr(self, item.name), item.metadata
-            if rule and not (value is None and item.default is None):
-                valid = isinstance(value, abstract.get(rule["kind"], rule["kind"]))
-                message = f"{item.name} must be {rule['allowed']}, not {value!r}"
-                require(valid and rule["test"](value), message)
-                if rule["kind"] is not str:
-                    object.__setattr__(self, item.name, rule["kind"](value))
+    return setting(int, default, "length of the vectors", low=1, high=MAX_DIM)
 
 
 @dataclass(frozen=True)
-class LayerSettings(Checked):
+class _ModelSettings(Checked):
+    dim: int = dimension(128)
+    holdout: float = setting(
+        float, 0.0, "share of the data kept out of training and scored", low=0, high=0.5
+    )
+
+
+@dataclass(frozen=True)
+class LayerSettings(_ModelSettings):
     """A pair's rate is `rate` * sigmoid(A_u . M_c + `bias`)."""
 
-    dim: int = dimension(128)
-    holdout: float = held_out_share()
-    step: float = positive(1.5, "length of a row's first step")
+    step: float = setting(float, 1.5, "length of a row's first step", above=0)
     l2: float | None = setting(
-        None,
-        float,
-        "penalty on squared lengths (default: set from the data's density)",
-        "a number that is not negative",
-        lambda x: 0 <= x < math.inf,
+        float, None, "penalty on squared lengths (default: set from the data's density)", low=0
     )
-    rate: float = positive(2.0, "the highest rate, per observation window")
-    bias: float = setting(
-        -4.5, float, "offset inside the sigmoid", "from -20 to 20", lambda x: abs(x) <= 20
+    rate: float = setting(float, 2.0, "the highest rate, per observation window", above=0)
+    bias: float = setting(float, -4.5, "offset inside the sigmoid", low=-20, high=20)
+    silence: float = setting(
+        float, 10.0, "total weight of a row's silent pairs, per response", above=0
     )
-    silence: float = positive(10.0, "total weight of a row's silent pairs, per response")
     clock: str = setting(
-        "quantile",
         str,
+        "quantile",
         "measure delays by their quantile, or linear as published",
-        "quantile or linear",
-        lambda x: x in ("quantile", "linear"),
+        choices=("quantile", "linear"),
     )
 
 
 @dataclass(frozen=True)
-class PairwiseSettings(Checked):
+class PairwiseSettings(_ModelSettings):
     """The rate from u to v is influence_u . selectivity_v, plus a small fixed background."""
 
-    dim: int = dimension(128)
-    holdout: float = held_out_share()
-    step: float = positive(5.0, "times that the first epoch renews a node's vectors")
+    step: float = setting(float, 5.0, "times that the first epoch renews a node's vectors", above=0)
     window: Duration | None = setting(
+        positive_duration,
         None,
-        str,
         "how long each cascade is watched from its start (default: the longest delay)",
-        "a duration above zero",
-        lambda x: parse_duration(x)[0] > 0,
     )
-    prior: float = positive(1.0, "events without any response credited to each node")
-    smoothing: float = positive(0.3, "responses credited to each node, spread over the topics")
+    prior: float = setting(float, 1.0, "events without any response credited to each node", above=0)
+    smoothing: float = setting(
+        float, 0.3, "responses credited to each node, spread over the topics", above=0
+    )
 
 
 @dataclass(frozen=True)
@@ -98,26 +64,17 @@ class Run(Checked):
     """`epochs` and `tolerance` say where training ends; the rest never changes its course."""
 
     epochs: int | None = setting(
-        None,
-        int,
-        "run exactly this many epochs (default: until converged)",
-        "a whole number from 1 up",
-        lambda x: x >= 1,
+        int, None, "run exactly this many epochs (default: until converged)", low=1
     )
-    tolerance: float = positive(1e-3, "converged when an epoch gains less, in nats per event")
-    threads: int = setting(
-        1,
-        int,
-        "threads per rank, at most the cores that it was given",
-        "a whole number from 1 up",
-        lambda x: x >= 1,
+    tolerance: float = setting(
+        float, 1e-3, "converged when an epoch gains less, in nats per event", above=0
     )
+    threads: int = setting(int, 1, "threads per rank, at most the cores that it was given", low=1)
     exchange: str = setting(
-        "overlapped",
         str,
+        "overlapped",
         "refresh ghosts while computing, or after it (blocking) for comparison",
-        "overlapped or blocking",
-        lambda x: x in ("overlapped", "blocking"),
+        choices=EXCHANGES,
     )
     resume: bool = False
     checkpoint_every: Duration = "10m"

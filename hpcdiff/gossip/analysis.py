@@ -16,8 +16,8 @@ from hpcdiff.gossip.records import CELLS, Calls, read_calls, require_room
 from hpcdiff.gossip.topology import TOPOLOGIES
 from hpcdiff.parallel.exchange import exchange, first_row, recut, to_root
 from hpcdiff.parallel.world import World, joined
+from hpcdiff.parameters import Parameter
 from hpcdiff.rng import generator, stream_key
-from hpcdiff.simulation.parameters import Parameter
 
 HUB_SHARE = 0.05
 

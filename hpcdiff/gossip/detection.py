@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import hpcdiff._ext.call_trees as kernel
-from hpcdiff.durations import Duration, in_time_unit
+from hpcdiff.durations import Duration, in_time_unit, positive_duration
 from hpcdiff.errors import require
 from hpcdiff.gossip.labels import Sweep, label_calls
 from hpcdiff.gossip.ordering import Stretch, order_calls
@@ -14,32 +14,22 @@ from hpcdiff.gossip.propagations import Propagations
 from hpcdiff.gossip.records import Calls, read_calls
 from hpcdiff.parallel.exchange import to_root
 from hpcdiff.parallel.world import World, joined
-from hpcdiff.simulation.parameters import Parameter
+from hpcdiff.parameters import Checked, setting
 
 Columns = dict[str, np.ndarray]
 
-_CHECKS = (
-    Parameter("min_calls", int, 5, "", low=1, high=2**31 - 1),
-    Parameter("min_subscribers", int, 5, "", low=2, high=2**31 - 1),
-    Parameter("push", bool, False, ""),
-    Parameter("keep_missed", bool, False, ""),
-)
-
 
 @dataclass(frozen=True)
-class Rules:
+class Rules(Checked):
     """What counts as an RPI."""
 
-    gap: Duration = "20m"  # a call follows another that ended less than this before
-    min_calls: int = 5
-    min_subscribers: int = 5
-    push: bool = False  # the subscriber whom two calls share must place the second
-    keep_missed: bool = False  # calls with a negative duration count as lasting no time
-
-    def __post_init__(self) -> None:
-        require(in_time_unit(self.gap, "s") > 0, "the gap must be longer than 0")
-        for check in _CHECKS:
-            object.__setattr__(self, check.name, check.checked(getattr(self, check.name)))
+    gap: Duration = setting(
+        positive_duration, "20m", "a call follows one that ended less than this before"
+    )
+    min_calls: int = setting(int, 5, "the fewest calls", low=1, high=2**31 - 1)
+    min_subscribers: int = setting(int, 5, "the fewest people", low=2, high=2**31 - 1)
+    push: bool = setting(bool, False, "only the one who places a call passes information")
+    keep_missed: bool = setting(bool, False, "use calls with a negative duration, as of no length")
 
     @classmethod
     def take_from(cls, options: dict[str, Any]) -> "Rules":

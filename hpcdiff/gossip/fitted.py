@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hpcdiff.errors import require
-from hpcdiff.simulation.parameters import Parameter
+from hpcdiff.parameters import Parameter
 
 KIND = "gossip-model"
 FITTED = Parameter("fitted", object, None, "a file from `gossip fit`, which replaces the defaults")

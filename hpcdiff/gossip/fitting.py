@@ -24,9 +24,9 @@ from hpcdiff.io.atomic import PathLike
 from hpcdiff.io.hdf5 import create_file, open_file, read_parameters, to_json
 from hpcdiff.parallel.exchange import to_root
 from hpcdiff.parallel.world import joined
+from hpcdiff.parameters import Parameter
 from hpcdiff.rng import stream_key
 from hpcdiff.simulation.model import Batch
-from hpcdiff.simulation.parameters import Parameter
 
 LEAST_TO_FIT = 100
 

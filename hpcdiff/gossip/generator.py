@@ -12,13 +12,12 @@ from hpcdiff.gossip import day_model, tree_model
 from hpcdiff.gossip.days import DAY
 from hpcdiff.gossip.dgx import DGX
 from hpcdiff.gossip.fitted import FITTED
-from hpcdiff.gossip.propagations import names_hdf5
 from hpcdiff.gossip.records import CELLS, Calls, as_table, numbered_calls, write_calls_file
-from hpcdiff.io.atomic import PathLike, check_writable
+from hpcdiff.io.atomic import PathLike, check_writable, names_hdf5
 from hpcdiff.memory import require_memory
+from hpcdiff.parameters import Parameter, completed
 from hpcdiff.rng import generator, stream_key
-from hpcdiff.simulation.model import Columns, Model
-from hpcdiff.simulation.parameters import Parameter
+from hpcdiff.simulation.model import Columns
 
 FIRST_MONDAY = 1704067200  # 2024-01-01, UTC
 
@@ -31,32 +30,26 @@ _REPLY_PAUSE, _TREE_PAUSE, _DURATION = DGX(5.5, 1.5), DGX(4.5, 1.0, high=600), D
 _FRIENDS_APART = 7919  # A subscriber's friends lie at multiples of this from them.
 _BYTES_PER_CALL = 70
 
-OPTIONS = Model(
-    name="generate calls",
-    example="",
-    parameters=(
-        Parameter("calls", int, 100_000, "calls in all", low=1, high=2**31 - 1),
-        Parameter("subscribers", int, None, "subscribers (default: calls / 10)", 2000, 2**31 - 1),
-        Parameter("days", int, 24, "days, from Monday 1 January 2024", low=1, high=3650),
-        Parameter("leader_share", float, 0.05, "share of calls from leaders' days", low=0, high=1),
-        Parameter("tree_share", float, 0.02, "share of calls from cascade trees", low=0, high=1),
-        Parameter("call_centre", int, 0, "everyday calls that go to one number", low=0),
-        Parameter("cells", int, 0, "antenna cells, if any", low=0, high=2**31 - 1),
-        *day_model.SHAPE,
-        *tree_model.SHAPE,
-        FITTED,
-    ),
-    prepare=NotImplemented,
-    uses_graph=False,
+PARAMETERS = (
+    Parameter("calls", int, 100_000, "calls in all", low=1, high=2**31 - 1),
+    Parameter("subscribers", int, None, "subscribers (default: calls / 10)", 2000, 2**31 - 1),
+    Parameter("days", int, 24, "days, from Monday 1 January 2024", low=1, high=3650),
+    Parameter("leader_share", float, 0.05, "share of calls from leaders' days", low=0, high=1),
+    Parameter("tree_share", float, 0.02, "share of calls from cascade trees", low=0, high=1),
+    Parameter("call_centre", int, 0, "everyday calls that go to one number", low=0),
+    Parameter("cells", int, 0, "antenna cells, if any", low=0, high=2**31 - 1),
+    *day_model.SHAPE,
+    *tree_model.SHAPE,
+    FITTED,
 )
 
 
 def generate_calls(*, seed: int = 0, output: PathLike | None = None, **options: Any) -> Calls:
-    """Calls in order of time, in whole seconds since 1970. The options are those of OPTIONS.
+    """Calls in order of time, in whole seconds since 1970. The options are the PARAMETERS.
 
     `output` is a calls file if it ends in .h5, and otherwise a table.
     """
-    values = OPTIONS.completed(OPTIONS.checked(options))
+    values = completed(PARAMETERS, options)
     total = values["calls"]
     subscribers = values["subscribers"] or max(2000, total // 10)
     require(values["leader_share"] + values["tree_share"] <= 1, "the shares add up to more than 1")

@@ -9,7 +9,7 @@ import numpy as np
 from hpcdiff.errors import require
 from hpcdiff.gossip.records import id_text
 from hpcdiff.gossip.topology import PUBLISHED_SHARES, TOPOLOGIES
-from hpcdiff.io.atomic import PathLike
+from hpcdiff.io.atomic import PathLike, names_hdf5
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -141,10 +141,6 @@ class Propagations:
         """Columns of equal length, looked up together since the ids may have to be read."""
         text, rows = id_text(self.ids, np.concatenate(columns)), len(columns[0])
         return [text.slice(rows * place, rows) for place in range(len(columns))]
-
-
-def names_hdf5(path: PathLike) -> bool:
-    return str(path).lower().endswith((".h5", ".hdf5"))
 
 
 def _table(**columns: Any) -> "pa.Table":

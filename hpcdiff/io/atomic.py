@@ -16,8 +16,12 @@ def check_writable(path: PathLike, inputs: Iterable[object] = ()) -> None:
     target = Path(path).resolve()
     for source in inputs:
         same = isinstance(source, str | os.PathLike) and Path(source).resolve() == target
-        require(not same, f"the output {path} is also an input; choose another name")
+        require(not same, f"the output {path} is also an input or output; choose another name")
     _create_partial(path).unlink()
+
+
+def names_hdf5(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in (".h5", ".hdf5", ".hdf")
 
 
 def check_figure_path(path: PathLike) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from hpcdiff.io.atomic import PathLike
+from hpcdiff.parameters import known_name
 from hpcdiff.plots.figure import figure as new_figure
 from hpcdiff.plots.figure import literal
 from hpcdiff.simulation.model import MODELS, find_model
-from hpcdiff.simulation.parameters import known_name
 from hpcdiff.simulation.results import Results, read_results
 
 MOST_LINES = 10

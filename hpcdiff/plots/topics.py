@@ -11,9 +11,9 @@ from matplotlib.ticker import LogFormatter
 from hpcdiff.analysis.topic_graphs import TopicAnalysis
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.atomic import PathLike
+from hpcdiff.parameters import known_name
 from hpcdiff.plots.figure import figure, literal
 from hpcdiff.simulation.model import Columns
-from hpcdiff.simulation.parameters import known_name
 from hpcdiff.simulation.topics import TOPICS, topic_mean_field
 
 MOST_TOPICS_SHOWN = 6

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from hpcdiff.errors import require
+from hpcdiff.parameters import Parameter
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.model import Model
-from hpcdiff.simulation.parameters import Parameter
 from hpcdiff.simulation.spread import OUTPUTS, Spread
 
 _P = Parameter(

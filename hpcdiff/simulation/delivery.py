@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike, check_figure_path, check_writable
+from hpcdiff.io.atomic import PathLike, check_figure_path, check_writable, names_hdf5
 from hpcdiff.parallel.world import World
 from hpcdiff.simulation.engine import run_in_memory, run_to_file
 from hpcdiff.simulation.plan import Plan
-from hpcdiff.simulation.results import Results, names_hdf5, read_results
+from hpcdiff.simulation.results import Results, read_results
 
 T = TypeVar("T")
 

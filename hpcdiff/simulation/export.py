@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike
+from hpcdiff.io.atomic import PathLike, names_hdf5
 from hpcdiff.io.ids import as_text
 from hpcdiff.io.write_table import check_table_path, table_writer
-from hpcdiff.simulation.results import Results, names_hdf5
+from hpcdiff.simulation.results import Results
 
 
 def check_export(table: str, path: PathLike) -> None:

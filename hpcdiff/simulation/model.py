@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from hpcdiff.errors import require
-from hpcdiff.simulation.parameters import Parameter, known_name
+from hpcdiff.parameters import Parameter, known_name
 
 if TYPE_CHECKING:
     import numpy as np

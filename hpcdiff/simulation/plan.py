@@ -16,9 +16,9 @@ from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.atomic import PathLike
 from hpcdiff.io.hdf5 import to_json
 from hpcdiff.parallel.world import World
+from hpcdiff.parameters import Parameter, known_name, spelling
 from hpcdiff.simulation.generators import names_generator
 from hpcdiff.simulation.model import Model, find_model
-from hpcdiff.simulation.parameters import Parameter, known_name, spelling
 
 MAX_POINTS = 1_000_000
 RUNS = Parameter("runs", int, None, "runs at each point", low=1, high=10**12)

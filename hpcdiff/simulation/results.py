@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,12 +12,12 @@ import numpy as np
 from hpcdiff.errors import require
 from hpcdiff.io.atomic import PathLike
 from hpcdiff.io.hdf5 import open_file, read_parameters, read_text
+from hpcdiff.parameters import known_name
 from hpcdiff.simulation.assembly import Store
 from hpcdiff.simulation.batches import joined_columns
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.intervals import describe
 from hpcdiff.simulation.model import Columns
-from hpcdiff.simulation.parameters import known_name
 
 KIND = "sweep"
 _BLOCK_ROWS = 2**19
@@ -217,7 +216,3 @@ def read_results(path: PathLike) -> Results:
     """The results in a file, read on demand. Use them in a `with` block to close the file."""
     file = open_file(path, KIND)
     return Results(file, read_parameters(file), json.loads(file.attrs["layout"]))
-
-
-def names_hdf5(path: PathLike) -> bool:
-    return Path(path).suffix.lower() in (".h5", ".hdf5", ".hdf")

@@ -15,13 +15,13 @@ from hpcdiff._ext.rumour import (
 )
 from hpcdiff.errors import require
 from hpcdiff.memory import require_memory
+from hpcdiff.parameters import Parameter
 from hpcdiff.rng import generator
 from hpcdiff.simulation.batches import joined_columns
 from hpcdiff.simulation.cascade_models import STARTS, starts
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.model import Batch, Columns, Model, Table, Total
 from hpcdiff.simulation.padding import padded_rows
-from hpcdiff.simulation.parameters import Parameter
 
 # What a contact between two infected nodes does, for each side of a fair coin.
 MEETINGS = {

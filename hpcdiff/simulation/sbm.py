@@ -10,11 +10,11 @@ from hpcdiff.io.build import build_cascades
 from hpcdiff.io.cascades import KIND, CascadeData, create_cascades
 from hpcdiff.io.hdf5 import open_file, read_text, write_text
 from hpcdiff.memory import require_memory
+from hpcdiff.parameters import Parameter, known_name
 from hpcdiff.rng import stream_key
 from hpcdiff.simulation.batches import joined_columns
 from hpcdiff.simulation.generators import sbm
 from hpcdiff.simulation.graph import Graph
-from hpcdiff.simulation.parameters import Parameter, known_name
 from hpcdiff.simulation.spread import Spread
 
 CASES = {"easy": (0.1, 0.0002, 5000), "hard": (0.08, 0.0005, 2000)}  # p in, p out, cascades

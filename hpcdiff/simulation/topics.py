@@ -11,11 +11,11 @@ import numpy as np
 from hpcdiff._ext.topics import GROUP, Timeline
 from hpcdiff.errors import require
 from hpcdiff.memory import require_memory
+from hpcdiff.parameters import Parameter
 from hpcdiff.rng import generator, stream_key
 from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.model import Batch, Columns, Model, Table
 from hpcdiff.simulation.padding import padded_rows
-from hpcdiff.simulation.parameters import Parameter
 from hpcdiff.simulation.topic_cells import MOST_TWEETS, Cells
 
 PRESETS: dict[str, dict[str, float]] = {

@@ -7,11 +7,12 @@ import numpy as np
 from hpcdiff.errors import require
 from hpcdiff.io.atomic import PathLike
 from hpcdiff.parallel.world import joined
+from hpcdiff.parameters import completed
 from hpcdiff.simulation.plan import RUNS
 from hpcdiff.tbasic.corpus import read_corpus
 from hpcdiff.tbasic.forecast import Case, Forecast, chosen_case
 from hpcdiff.tbasic.model import Fitted, load_fitted
-from hpcdiff.tbasic.settings import FIT, FORECAST, completed, reading_options
+from hpcdiff.tbasic.settings import FIT, FORECAST, reading_options
 from hpcdiff.tbasic.topics import posted_topics
 from hpcdiff.tbasic.training import fit_topics
 

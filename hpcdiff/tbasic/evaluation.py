@@ -10,8 +10,8 @@ import numpy as np
 from hpcdiff.errors import require
 from hpcdiff.io.atomic import PathLike
 from hpcdiff.parallel.world import joined
+from hpcdiff.parameters import Parameter, completed
 from hpcdiff.progress import Progress
-from hpcdiff.simulation.parameters import Parameter
 from hpcdiff.simulation.plan import RUNS
 from hpcdiff.tbasic import scores
 from hpcdiff.tbasic.attributes import History
@@ -19,7 +19,7 @@ from hpcdiff.tbasic.corpus import Corpus, read_corpus
 from hpcdiff.tbasic.diffusion import Bins
 from hpcdiff.tbasic.forecast import Forecast, observed_case
 from hpcdiff.tbasic.model import Fitted
-from hpcdiff.tbasic.settings import FIT, completed, reading_options, seconds
+from hpcdiff.tbasic.settings import FIT, reading_options, seconds
 from hpcdiff.tbasic.text import folded
 from hpcdiff.tbasic.topics import Topics, posted_topics
 from hpcdiff.tbasic.training import fit_topics

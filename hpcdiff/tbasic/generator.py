@@ -14,14 +14,14 @@ from hpcdiff.io.atomic import PathLike
 from hpcdiff.io.ids import as_text, take
 from hpcdiff.io.write_table import write_table
 from hpcdiff.memory import require_memory
+from hpcdiff.parameters import Parameter, completed, known_name
 from hpcdiff.rng import generator, stream_key
 from hpcdiff.simulation.graph import Graph
-from hpcdiff.simulation.parameters import Parameter, known_name
 from hpcdiff.tbasic.attributes import DAY, HOUR, History
 from hpcdiff.tbasic.corpus import read_corpus
 from hpcdiff.tbasic.diffusion import Outset, TopicSpread
 from hpcdiff.tbasic.model import TERMS, Fitted
-from hpcdiff.tbasic.settings import FIT, GENERATE, completed, seconds
+from hpcdiff.tbasic.settings import FIT, GENERATE, seconds
 from hpcdiff.tbasic.topics import Definition, find_topics
 
 WEIGHTS = {

@@ -1,11 +1,11 @@
-"""What users may set, declared once for the command line, Python and sweep files."""
+"""T-BaSIC's parameters."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from hpcdiff.durations import SECONDS, Duration, parse_duration
 from hpcdiff.errors import require
-from hpcdiff.simulation.parameters import Parameter, known_name
+from hpcdiff.parameters import Parameter, completed
 
 MOST_BINS = 100_000
 
@@ -103,17 +103,6 @@ GENERATE = (
     Parameter("delay_scale", float, 10.0, "σ, in hours", above=0),
     Parameter("delays", str, "fixed", "how delays vary", choices=_DELAYS),
 )
-
-
-def completed(declared: Iterable[Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Every declared value, checked or by default. None is not given."""
-    known = {parameter.name: parameter for parameter in declared}
-    values = {name: parameter.default for name, parameter in known.items()}
-    for key, value in given.items():
-        name = known_name(key, known, "option")
-        if value is not None:
-            values[name] = known[name].checked(value)
-    return values
 
 
 def reading_options(options: dict[str, Any]) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hpcdiff.errors import require
+from hpcdiff.parameters import Parameter
 from hpcdiff.simulation.model import Model, Runner, Table, Total
-from hpcdiff.simulation.parameters import Parameter
 from hpcdiff.tbasic.settings import FORECAST, READING, reading_options
 
 

@@ -106,7 +106,7 @@ def test_without_mpiexec_one_rank_is_timed(data, tmp_path, monkeypatch):
         ({"rank": 2}, "no option rank"),
         ({"ranks": [0]}, "whole numbers"),
         ({"ranks": [10**6]}, "use --plan-ranks"),
-        ({"bandwidth": 0}, "positive"),
+        ({"bandwidth": 0}, "above 0"),
         ({"exchange": "eager"}, "overlapped or blocking"),
         ({"launcher": "no-such-launcher -x"}, "not found"),
         ({"events": 10**13}, "lower --events"),

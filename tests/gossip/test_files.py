@@ -7,11 +7,11 @@ import pytest
 
 from hpcdiff import read_cascades, train
 from hpcdiff.cli.main import main
+from hpcdiff.contents.files import export, info
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.gossip.detection import detect_gossip
 from hpcdiff.gossip.generator import generate_calls
 from hpcdiff.gossip.records import import_calls, read_calls
-from hpcdiff.contents.files import export, info
 
 CALLEES = "7", "-3", "=1+1", "Zoë", "18446744073709551615"
 

@@ -145,9 +145,7 @@ def test_a_file_of_the_first_format_keeps_its_meaning():
     events = pd.DataFrame(rows, columns=["cascade", "node", "time"])
     found = scores(ViralityPredictor.load(STORED), events)
     np.testing.assert_allclose(found["size"], [9.7315, 5.1796, 9.6736, 2.5107], rtol=1e-3)
-    np.testing.assert_allclose(
-        found["p_top10"], [0.1301, 0.017391, 0.075108, 0.0022319], rtol=1e-2
-    )
+    np.testing.assert_allclose(found["p_top10"], [0.1301, 0.017391, 0.075108, 0.0022319], rtol=1e-2)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ from datetime import datetime
 from typing import Any
 
 from hpcdiff.durations import Duration, in_time_unit, parse_duration
-from hpcdiff.embedding.settings import MODELS, Checked, dimension, setting
+from hpcdiff.embedding.settings import MODELS, dimension
 from hpcdiff.errors import require
+from hpcdiff.parameters import Checked, setting
 
 MIN_LABELLED = 20
 SPLITS = ("time", "random")
@@ -16,22 +17,12 @@ SPLITS = ("time", "random")
 Moment = str | float | datetime | None
 
 
-def _count(default: int, summary: str) -> Any:
-    return setting(default, int, summary, "a whole number from 1 up", lambda x: x >= 1)
-
-
 @dataclass(frozen=True)
 class Settings(Checked):
-    model: str = setting(
-        "cascade",
-        str,
-        "the embedding: cascade or pairwise",
-        " or ".join(MODELS),
-        lambda x: x in MODELS,
-    )
+    model: str = setting(str, "cascade", "the embedding", choices=tuple(MODELS))
     dim: int = dimension(64)
-    epochs: int = _count(30, "epochs of each embedding")
-    threads: int = _count(1, "threads per rank")
+    epochs: int = setting(int, 30, "epochs of each embedding", low=1)
+    threads: int = setting(int, 1, "threads per rank", low=1)
     seed: int = 0
     progress: bool = False
 

@@ -1,10 +1,10 @@
-"""A model's parameters, declared once for sweep files, the command line and Python."""
+"""What users may set, declared once for the command line, Python and sweep files."""
 
 import difflib
 import math
 import numbers
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from hpcdiff.errors import HpcdiffError, require
@@ -27,6 +27,10 @@ class Parameter:
     above: float | None = None
     choices: tuple[str, ...] = ()
     required: bool = False
+
+    @property
+    def summary(self) -> str:
+        return self.help + ("" if self.default is None else f" (default: {self.default})")
 
     def checked(self, value: Any) -> Any:
         """The value in its proper type, or an error that says what is allowed."""
@@ -60,6 +64,39 @@ class Parameter:
         kind = _KINDS.get(self.type, "valid") + (f" ({' and '.join(limits)})" if limits else "")
         words = list(self.choices) if self.type is str and self.choices else [kind, *self.choices]
         return " or ".join(words)
+
+
+def setting(kind: Any, default: Any, help: str, **limits: Any) -> Any:
+    """A Parameter as the field of a `Checked` dataclass."""
+    parameter = Parameter("", kind, default, help, **limits)
+    return field(default=default, metadata={"parameter": parameter})
+
+
+def declared(settings: Any) -> list[Parameter]:
+    """The `setting` fields of a dataclass."""
+    own = (item for item in fields(settings) if item.metadata)
+    return [replace(item.metadata["parameter"], name=item.name) for item in own]
+
+
+class Checked:
+    """Checks and converts the `setting` fields of a frozen dataclass."""
+
+    def __post_init__(self) -> None:
+        for parameter in declared(self):
+            value = getattr(self, parameter.name)
+            if value is not None or parameter.default is not None:
+                object.__setattr__(self, parameter.name, parameter.checked(value))
+
+
+def completed(parameters: Iterable[Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every parameter's value, checked or by default. None is not given."""
+    known = {parameter.name: parameter for parameter in parameters}
+    values = {name: parameter.default for name, parameter in known.items()}
+    for key, value in given.items():
+        name = known_name(key, known, "option")
+        if value is not None:
+            values[name] = known[name].checked(value)
+    return values
 
 
 def spelling(name: str) -> str:
