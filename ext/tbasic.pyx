@@ -9,9 +9,11 @@ import numpy as np
 
 cpdef enum:
     SLOTS = 6  # of four hours, in a day
+    LOPSIDED = 4  # Ties that were left for the reverse pair.
 
 cdef enum:
     AHEAD = 12  # Rows whose memory is fetched early.
+    LOPSIDED_BY = 128  # members
 
 
 cdef class Timelines:
@@ -91,6 +93,9 @@ def compare_pairs(const int32_t[::1] who, const int64_t[::1] set_offset,
                   const int32_t[::1] receiver):
     """For row u and each row receiver[pair_offset[u]:pair_offset[u + 1]], the Jaccard index of
     their sets, and the ties: 1 if u's set holds the receiver, plus 2 for the reverse.
+
+    A pair costs the size of the receiver's set. Where that is far the larger, the ties are
+    LOPSIDED and the pair is left out.
     """
     cdef int64_t pairs = receiver.shape[0], u, i, j, own, shared, size
     cdef double[::1] jaccard = np.zeros(pairs)
@@ -109,10 +114,13 @@ def compare_pairs(const int32_t[::1] who, const int64_t[::1] set_offset,
                     prefetch(&who[receiver[i + 2 * AHEAD]])
                     prefetch(&member[set_offset[receiver[i + AHEAD]]])
                 v, shared, back = receiver[i], 0, 0
+                size = set_offset[v + 1] - set_offset[v]
+                if size > own + LOPSIDED_BY:
+                    ties[i] = LOPSIDED
+                    continue
                 for j in range(set_offset[v], set_offset[v + 1]):
                     shared += held[member[j]]
                     back |= member[j] == who[u]
-                size = set_offset[v + 1] - set_offset[v]
                 if shared:
                     jaccard[i] = <double>shared / (own + size - shared)
                 ties[i] = held[who[v]] + 2 * back

@@ -121,6 +121,16 @@ cdef enum:
     EDGES = 4
     ARCS_FROM_MEMBERS = 5
     ARCS_AT_ONCE = 256
+    SEARCH_COST = 32  # Reading this many of a row's users takes as long as searching it for one.
+
+
+cdef inline bint holds(const int32_t* rising, int64_t count, int32_t user) noexcept nogil:
+    cdef int64_t half
+    while count > 1:
+        half = count >> 1
+        rising += half * (rising[half - 1] < user)
+        count -= half
+    return rising[0] == user
 
 
 @cython.final
@@ -141,16 +151,18 @@ cdef class TopicGraphs:
         self.arcs = np.empty((ARCS_AT_ONCE + degree.max() + GROUP, 2), np.int32)
 
     cdef int64_t link(self, forest_t* forest, rows_t rows, const int32_t* member, int64_t count,
-                      int32_t since, int64_t* cell_rows) noexcept nogil:
+                      const int32_t* earlier, int64_t earlier_count, int32_t since,
+                      int64_t* cell_rows) noexcept nogil:
         """Join members to those they follow who tweeted in a cell from `since` on; count these.
 
+        All such users are among `earlier`, so the long row of a hub is searched for those few.
         Each edge is also counted in `cell_rows`, if given, when its later end first tweeted.
         """
         cdef const int32_t* last_cell = &self.last_cell[0]
         cdef const int32_t* group
         cdef arc_t* arcs = <arc_t*>&self.arcs[0, 0]
         cdef arc_t arc
-        cdef int64_t edges = 0, found = 0, i, j
+        cdef int64_t edges = 0, found = 0, i, j, length
         for i in range(count):
             if i + 12 < count:
                 prefetch(&rows.offset[member[i + 12]])
@@ -158,12 +170,20 @@ cdef class TopicGraphs:
                 prefetch(&rows.followed[rows.offset[member[i + 6]] + 11])
             arc.follower = member[i]
             group = rows.followed + rows.offset[arc.follower]
-            while group < rows.followed + rows.offset[arc.follower + 1]:
+            length = rows.offset[arc.follower + 1] - rows.offset[arc.follower]
+            if length > SEARCH_COST * earlier_count:
+                for j in range(earlier_count):
+                    arc.followed = earlier[j]
+                    arcs[found] = arc
+                    found += last_cell[arc.followed] >= since and holds(group, length, arc.followed)
+                length = 0
+            while length:
                 for j in range(GROUP):
                     arc.followed = group[j]
                     arcs[found] = arc
                     found += last_cell[arc.followed] >= since
                 group += GROUP
+                length -= GROUP
             if found >= ARCS_AT_ONCE or i == count - 1:
                 for arc in arcs[:found if cell_rows else 0]:
                     j = max(self.first_cell[arc.follower], self.first_cell[arc.followed])
@@ -181,7 +201,7 @@ cdef class TopicGraphs:
         for user in member[:count]:
             plant(&forest, user)
             arcs += self.degree[user]
-        row[EDGES] = self.link(&forest, self.once, member, count, since, cell_rows)
+        row[EDGES] = self.link(&forest, self.once, member, count, member, count, since, cell_rows)
         row[0], row[ARCS_FROM_MEMBERS] = forest.clusters, arcs
         for user in member[:count]:
             size = forest.size[user] & -<int32_t>(forest.parent[user] == user)
@@ -216,10 +236,9 @@ cdef class TopicGraphs:
                         self.first_cell[user] = cell
                         cumulative[cell, ARCS_FROM_MEMBERS] += self.degree[user]
                     if cell > first and forest.clusters > 1:
-                        if not next_bin_only:
-                            self.link(&forest, self.every, member, count, first, NULL)
-                        elif cell_bin[cell] == cell_bin[cell - 1] + 1:
-                            self.link(&forest, self.every, member, count, cell - 1, NULL)
+                        if not next_bin_only or cell_bin[cell] == cell_bin[cell - 1] + 1:
+                            self.link(&forest, self.every, member, count, &self.adopters[0], before,
+                                      cell - 1 if next_bin_only else first, NULL)
                     cumulative[cell, 0], cumulative[cell, 1] = forest.clusters, forest.largest
                     for user in member[:count]:
                         self.last_cell[user] = cell

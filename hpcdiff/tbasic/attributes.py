@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from hpcdiff._ext.tbasic import SLOTS, Timelines, compare_pairs
+from hpcdiff._ext.tbasic import LOPSIDED, SLOTS, Timelines, compare_pairs
 from hpcdiff.tbasic.corpus import Corpus, offsets_of, pair_keys
 from hpcdiff.tbasic.model import ATTRIBUTES
 from hpcdiff.tbasic.threads import side_by_side
@@ -43,7 +43,16 @@ class Profiles:
     def compare(self, offset: np.ndarray, receiver: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """H, and hM as two bits, for row u with each row receiver[offset[u]:offset[u + 1]]."""
         sets = self.mentioned_offset, self.mentioned, self.mention_codes
-        return compare_pairs(self.user, *sets, offset, receiver)
+        jaccard, ties = compare_pairs(self.user, *sets, offset, receiver)
+        # Seen from the other end, a user who mentions thousands is read once, not once a pair.
+        pairs = np.flatnonzero(ties == LOPSIDED)
+        if len(pairs):
+            pairs = pairs[np.argsort(receiver[pairs])]
+            sender = (np.searchsorted(offset, pairs, "right") - 1).astype(np.int32)
+            by_receiver = offsets_of(receiver[pairs], len(self.user))
+            jaccard[pairs], back = compare_pairs(self.user, *sets, by_receiver, sender)
+            ties[pairs] = back >> 1 | (back & 1) << 1
+        return jaccard, ties
 
 
 class History:

@@ -46,6 +46,8 @@ def random_world(seed):
         for _ in range(150)
     ]
     posts += [("u0", 50 * HOUR, "p q"), ("u1", 51 * HOUR, "p q"), ("u2", 70 * HOUR, "s r")]
+    crowd = " ".join(f"@fan{k}" for k in range(200))  # Pairs with u3 and u4 are lopsided.
+    posts += [(user, hours * HOUR, crowd) for user, hours in (("u3", 39), ("u4", 60))]
     follows = {(f"u{a}", f"u{b}") for a, b in rng.integers(14, size=(50, 2)) if a != b}
     return posts, sorted(follows | {("u1", "u0"), ("u13", "u0")})
 

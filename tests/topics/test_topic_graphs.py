@@ -99,6 +99,19 @@ def test_large_cells_match_their_definition():
     assert_as_defined(analyse_topics(columns(rows), follows), follows, rows)
 
 
+@pytest.mark.parametrize("next_bin_only", [False, True])
+def test_a_hub_in_small_topics_matches_the_definition(next_bin_only):
+    follows, rng = nx.gnm_random_graph(900, 4000, seed=1, directed=True), np.random.default_rng(0)
+    follows.add_edges_from((0, other) for other in range(1, 900, 2))
+    rows = [
+        (user, topic, rng.integers(4))
+        for topic in range(30)
+        for user in (0, 0, *rng.integers(900, size=8).tolist())
+    ]
+    analysis = analyse_topics(columns(rows), follows, next_bin_only=next_bin_only)
+    assert_as_defined(analysis, follows, rows, next_bin_only)
+
+
 @pytest.mark.parametrize("length", [1, 2, 7, 19])
 def test_an_arc_of_a_ring_has_conductance_one_over_its_length(length):
     analysis = analyse_topics(columns([(user, "t", 0) for user in range(length)]), graph="ring:20")
