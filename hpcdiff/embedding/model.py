@@ -52,12 +52,14 @@ class Model:
                 group[name] = values
 
 
-def load_model(source: PathLike | Model) -> Model:
+def load_model(source: PathLike | Model, only: Iterable[str] | None = None) -> Model:
+    """Read a model file: all its arrays, or `only` those at these paths."""
     if isinstance(source, Model):
         return source
     with open_file(source, KIND) as file:
         names: list[str] = []
         file.visit(names.append)
+        names = names if only is None else [name for name in only if name in names]
         arrays = {
             name: read_text(file[name]) if name.endswith("/id") else file[name][()]
             for name in names

@@ -17,7 +17,7 @@ _BYTES_PER_LINK = 200
 
 
 def _pairwise(source: PathLike | Model) -> Model:
-    model = load_model(source)
+    model = load_model(source, ("nodes/id", "nodes/influence", "nodes/selectivity"))
     require(
         model.parameters["model"] == "pairwise",
         "a cascade-layer model has no links between nodes; train with --model pairwise",
@@ -67,8 +67,9 @@ def strongest_pairs(
     product with the tile's column maxima, which bounds all its rates there, could make the list.
     """
     reach = influence.max(axis=0)
-    weighted = selectivity * reach
-    order = np.lexsort((-weighted.max(axis=1), weighted.argmax(axis=1)))
+    blocks = np.array_split(selectivity, -(-len(selectivity) // _SOURCES_PER_BLOCK))
+    topic = np.concatenate([(block * reach).argmax(axis=1) for block in blocks])
+    order = np.lexsort((-selectivity[np.arange(len(topic)), topic], topic))
     starts = range(0, len(order), _TARGETS_PER_TILE)
     tiles = [order[start : start + _TARGETS_PER_TILE] for start in starts]
     ceilings = np.array([selectivity[tile].max(axis=0) for tile in tiles]) * (1 + _ROUNDING)
@@ -112,10 +113,13 @@ def rank_influence(
     if top is not None:
         _require_count(top)
     model = _pairwise(model)
-    selectivity = model.arrays["nodes/selectivity"]
-    rates = selectivity.sum(axis=0, dtype=np.float64) - selectivity
-    rates *= model.arrays["nodes/influence"]
-    scores = (rates.T if by_topic else rates.sum(axis=1)[None]) / model.parameters["window"]
+    influence, selectivity = model.arrays["nodes/influence"], model.arrays["nodes/selectivity"]
+    everyone = selectivity.sum(axis=0, dtype=np.float64)
+    scores = np.empty((len(everyone) if by_topic else 1, len(influence)))
+    for start in range(0, len(influence), _SOURCES_PER_BLOCK):
+        block = slice(start, start + _SOURCES_PER_BLOCK)
+        rates = (everyone - selectivity[block]) * influence[block] / model.parameters["window"]
+        scores[:, block] = rates.T if by_topic else rates.sum(axis=1)
     order = np.array([_best_first(row, top or len(row)) for row in scores])
     topic, rank = np.indices(order.shape).reshape(2, -1)
     node = order.ravel()
