@@ -3,7 +3,7 @@ from calls cimport call_t
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
-from pairs cimport leading_zeros, pair_t, prefetch, sort_pairs
+from pairs cimport leading_zeros, pair_t, prefetch, sort_pairs, time_key
 
 import numpy as np
 
@@ -130,13 +130,6 @@ def sort_spans(call_t[::1] calls, const int64_t[::1] counts, int64_t subscribers
                     run = i
             done += size
     return kept, kept - starts, longest
-
-
-cdef inline uint64_t time_key(double time) noexcept nogil:
-    cdef int64_t bits
-    time += 0.0  # -0.0 becomes 0.0
-    memcpy(&bits, &time, 8)
-    return <uint64_t>(bits ^ (bits >> 63 | 1LL << 63))
 
 
 cdef inline void copy_by_caller(const call_t* calls, int64_t size, int64_t subscribers,

@@ -1,7 +1,7 @@
 """Grouping events by cascade and by node."""
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
-from pairs cimport pair_t, prefetch, sort_pairs
+from pairs cimport pair_t, prefetch, sort_pairs, time_key
 
 import numpy as np
 
@@ -9,13 +9,6 @@ cdef enum:
     AHEAD = 24  # Events between a prefetch and its use.
 
 PAIR_BYTES = sizeof(pair_t)
-
-
-cdef inline uint64_t sortable(double time) noexcept nogil:
-    cdef uint64_t bits
-    time += 0.0  # -0.0 becomes 0.0
-    memcpy(&bits, &time, 8)
-    return ~bits if bits >> 63 else bits | 1ULL << 63
 
 
 cdef inline double time_of(uint64_t key) noexcept nogil:
@@ -53,7 +46,7 @@ def scatter_events(const int32_t[::1] cascade, const int32_t[::1] node, const do
                 prefetch(&pairs[cursor[cascade[i + AHEAD]]].value)
             at = cursor[cascade[i]]
             cursor[cascade[i]] = at + 1
-            pairs[at].key, pairs[at].value = sortable(time[i]), node[i]
+            pairs[at].key, pairs[at].value = time_key(time[i]), node[i]
 
 
 def sort_cascades(const int64_t[::1] offset, uint8_t[::1] grouped, int64_t nodes,

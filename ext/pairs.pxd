@@ -11,6 +11,14 @@ ctypedef packed struct pair_t:
     int value
 
 
+cdef inline uint64_t time_key(double time) noexcept nogil:
+    """Keys rise as times do."""
+    cdef int64_t bits
+    time += 0.0  # -0.0 becomes 0.0
+    memcpy(&bits, &time, 8)
+    return <uint64_t>(bits ^ (bits >> 63 | 1LL << 63))
+
+
 cdef inline void insertion_sort(pair_t* pairs, int64_t count) noexcept nogil:
     cdef int64_t i, j
     cdef pair_t moved
