@@ -22,7 +22,7 @@ class Settings(Checked):
     model: str = setting(str, "cascade", "the embedding", choices=tuple(MODELS))
     dim: int = dimension(64)
     epochs: int = setting(int, 30, "epochs of each embedding", low=1)
-    threads: int = setting(int, 1, "threads per rank", low=1)
+    threads: int = setting(int, 8, "threads per rank, at most the cores that it was given", low=1)
     seed: int = 0
     progress: bool = False
 
