@@ -1,7 +1,9 @@
 """Any table as batches of Arrow columns that know which line or row they came from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,17 @@ import pyarrow as pa
 
 from hpcdiff._ext.cells import Fault, Splitter
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.fields import Field, place_fields
+from hpcdiff.io.fields import Field
 from hpcdiff.io.files import read_blocks, sample_lines, starts_with
 from hpcdiff.io.ids import as_arrow, from_buffers
 from hpcdiff.io.layout import BLANKS, Layout, find_layout
+from hpcdiff.io.split_times import CLOCK, Example, place_split_times, with_whole_times
+from hpcdiff.memory import memory_limit, require_memory
+from hpcdiff.progress import note
 
+_BYTES_PER_CELL = 16
 _BATCH_ROWS = 1 << 18
+_EXAMPLE_ROWS = 100
 _LONGEST_ROW_BYTES = 1 << 26
 
 
@@ -42,10 +49,19 @@ def is_parquet(path: Path) -> bool:
     return starts_with(path, b"PAR1")
 
 
+def require_room(cells: int, source: str | Path) -> None:
+    require_memory(_BYTES_PER_CELL * cells, f"reading {source}", "use a larger host")
+
+
 def _places(
-    fields: Sequence[Field], header: list[str] | None, width: int, source: str, others: bool
+    fields: Sequence[Field],
+    header: list[str] | None,
+    width: int,
+    source: str,
+    example: Example,
+    others: bool,
 ) -> dict[str, int]:
-    places = place_fields(fields, header, width, source)
+    places = place_split_times(fields, header, width, source, example)
     taken = {field.name for field in fields}
     for column in sorted(set(range(width)) - set(places.values())) if others else []:
         name = header[column] if header and header[column] else f"column{column + 1}"
@@ -56,16 +72,51 @@ def _places(
 
 
 def _headings(header: list[str] | None, places: Mapping[str, int]) -> dict[str, str]:
-    return {name: header[i] if header else f"column {i + 1}" for name, i in places.items()}
+    headings = {name: header[i] if header else f"column {i + 1}" for name, i in places.items()}
+    for name in [name for name in headings if name.endswith(CLOCK)]:
+        headings[name.removesuffix(CLOCK)] += f" + {headings.pop(name)}"
+    return headings
+
+
+def _first_cell(cells: Iterable[object]) -> str:
+    texts = (str(cell).strip() for cell in islice(cells, _EXAMPLE_ROWS))
+    return next((text for text in texts if text not in ("", "None", "nan", "NaT", "<NA>")), "")
 
 
 def file_batches(path: Path, fields: Sequence[Field], others: bool = False) -> Iterator[Batch]:
     if is_parquet(path):
         yield from _parquet_batches(path, fields, others)
-    elif layout := find_layout(sample_lines(path), fields):
-        places = _places(fields, layout.header, layout.width, str(path), others)
+    elif layout := find_layout(sample := sample_lines(path), fields):
+        # Separators that end every line make no column for an optional field.
+        used = max(layout.filled, sum(not field.optional for field in fields))
+        width = layout.width if layout.header else min(layout.width, used)
+        example = layout.examples.__getitem__
+        places = _places(fields, layout.header, width, str(path), example, others)
+        _refuse_points_as_thousands(path, layout, fields, places)
+        _require_room_for_lines(path, sample, len(places))
         headings = _headings(layout.header, places)
+        if layout.doubtful_header:
+            roles = ", ".join(f"{heading!r} as {name}" for name, heading in headings.items())
+            note(f"{path}, line {layout.lines_above} is taken for a header, with {roles}")
         yield from (replace(b, headings=headings) for b in text_batches(path, layout, places))
+
+
+def _refuse_points_as_thousands(
+    path: Path, layout: Layout, fields: Sequence[Field], places: Mapping[str, int]
+) -> None:
+    for field, (column, line, cell) in product(fields, layout.thousands):
+        if field.kind in ("number", "time") and places.get(field.name) == column:
+            raise HpcdiffError(
+                f"{path}, line {line}: the {field.name} {cell!r} is ambiguous; "
+                "write numbers with no thousands separator, and with a decimal comma"
+            )
+
+
+def _require_room_for_lines(path: Path, sample: Sequence[str], columns: int) -> None:
+    """The first lines may be unusually short, so a refusal rests on a count of them all."""
+    expected = path.stat().st_size * len(sample) / sum(map(len, sample))
+    if _BYTES_PER_CELL * columns * expected > memory_limit():
+        require_room(columns * sum(block.count(b"\n") for block in read_blocks(path)), path)
 
 
 def text_batches(path: Path, layout: Layout, places: Mapping[str, int]) -> Iterator[Batch]:
@@ -89,7 +140,8 @@ def text_batches(path: Path, layout: Layout, places: Mapping[str, int]) -> Itera
         else:
             numbers = numbers.copy()
         columns = {name: from_buffers(offsets[i], data[i]) for i, name in enumerate(places)}
-        yield Batch(columns, Origin(str(path), "line", numbers), splitter.skipped_lines - skipped)
+        origin = Origin(str(path), "line", numbers)
+        yield Batch(with_whole_times(columns), origin, splitter.skipped_lines - skipped)
         skipped = splitter.skipped_lines
         if splitter.fault or len(rest) > _LONGEST_ROW_BYTES:
             break
@@ -108,13 +160,22 @@ def _parquet_batches(path: Path, fields: Sequence[Field], others: bool) -> Itera
     try:
         with pq.ParquetFile(path) as file:
             names = file.schema_arrow.names
-            places = _places(fields, names, len(names), str(path), others)
+
+            @cache
+            def example(column: int) -> str:
+                heads = file.iter_batches(_EXAMPLE_ROWS, columns=[names[column]])
+                return next((_first_cell(head[0]) for head in heads), "")
+
+            places = _places(fields, names, len(names), str(path), example, others)
+            require_room(file.metadata.num_rows * len(places), path)
             wanted, first = [names[column] for column in places.values()], 1
-            nothing = {name: pa.nulls(0) for name in places}
-            yield Batch(nothing, Origin(str(path), "row", []), headings=_headings(names, places))
+            headings = _headings(names, places)
+            nothing = {name: pa.nulls(0) for name in headings}
+            yield Batch(nothing, Origin(str(path), "row", []), headings=headings)
             for batch in file.iter_batches(_BATCH_ROWS, columns=wanted):
                 columns = {name: batch[names[column]] for name, column in places.items()}
-                yield Batch(columns, Origin(str(path), "row", range(first, first + len(batch))))
+                origin = Origin(str(path), "row", range(first, first + len(batch)))
+                yield Batch(with_whole_times(columns), origin)
                 first += len(batch)
     except (pa.ArrowException, OSError) as error:
         raise HpcdiffError(f"{path} is truncated or damaged: {error}") from error
@@ -132,7 +193,11 @@ def memory_batches(table: Any, fields: Sequence[Field], others: bool = False) ->
     else:
         keys = _column_keys(table)
         header = None if keys == list(range(len(keys))) else [str(key) for key in keys]
-    places = _places(fields, header, len(keys), "the table", others)
+
+    def example(column: int) -> str:
+        return _first_cell(table[keys[column]])
+
+    places = _places(fields, header, len(keys), "the table", example, others)
     columns = {name: as_arrow(table[keys[column]]) for name, column in places.items()}
     lengths = {len(column) for column in columns.values()}
     require(len(lengths) == 1, "the table's columns differ in length")
@@ -140,7 +205,7 @@ def memory_batches(table: Any, fields: Sequence[Field], others: bool = False) ->
     for start in range(0, max(1, len(whole.numbers)), _BATCH_ROWS):
         part = slice(start, start + _BATCH_ROWS)
         yield Batch(
-            {name: _joined(column[part]) for name, column in columns.items()},
+            with_whole_times({name: _joined(column[part]) for name, column in columns.items()}),
             replace(whole, numbers=whole.numbers[part]),
             headings=_headings(header, places),
         )

@@ -77,6 +77,13 @@ def create_cascades(
         yield file
 
 
+def copy_additions(path: PathLike, target: h5py.File) -> None:
+    """Copy what a data file holds beyond its cascades, such as a true network."""
+    with open_file(path, KIND) as file:
+        for name in sorted(set(file) - set(target)):
+            file.copy(name, target)
+
+
 @contextmanager
 def open_cascades(path: PathLike) -> Iterator[CascadeData]:
     """A data file whose columns are read on demand."""

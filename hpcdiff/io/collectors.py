@@ -10,13 +10,24 @@ from hpcdiff._ext.ids import Encoder
 from hpcdiff.io.dates import BadCell, from_digits, from_iso, from_timestamps, parse_dates
 from hpcdiff.io.fields import Field
 from hpcdiff.io.formulas import unguarded
-from hpcdiff.io.ids import as_text, from_buffers, from_bytes, sort_ids, text_buffers, to_numbers
+from hpcdiff.io.ids import (
+    as_text,
+    from_buffers,
+    from_bytes,
+    has_any_byte,
+    sort_ids,
+    text_buffers,
+    to_numbers,
+)
 from hpcdiff.io.threads import event_ranges, in_threads
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+# No-break spaces, and the byte-order marks of files that were joined end to end.
+_AMID_UNSEEN = rb"(?s)^(?:\xc2\xa0|\xef\xbb\xbf)*(.+?)(?:\xc2\xa0)*$"
+_SHORTENED = r"^\d[.,]\d{1,5}E\+1[1-9]$"  # 1.23457E+17 stands for many ids.
 _HUGE_PAGE_VALUES = 1 << 20
-_NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
+NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 
 
 class CellError(Exception):
@@ -70,7 +81,7 @@ class Collector:
         return text.fill_null("") if text.null_count else text
 
     def _check_utf8(self, text: pa.Array, first_row: int) -> None:
-        self._refuse(not_utf8(text), first_row, _NOT_UTF8)
+        self._refuse(not_utf8(text), first_row, NOT_UTF8)
 
 
 def not_utf8(text: pa.Array) -> np.ndarray:
@@ -110,17 +121,23 @@ class IdCollector(Collector):
             self._refuse(offsets[1:] == offsets[:-1], self.rows, "is empty")
         self._codes.extend(self._encoder.encode(offsets, data))
 
-    def finish(self, ids: pa.Array, new_code: np.ndarray) -> np.ndarray:
+    def finish(self, ids: pa.Array, new_code: np.ndarray, from_text: bool) -> np.ndarray:
         codes = self._codes.finish()
         in_threads(lambda part: recode(codes[part], new_code), event_ranges(len(codes)))
         if (bad := not_utf8(ids)).any():
-            self._refuse(bad[codes], 0, _NOT_UTF8)
+            self._refuse(bad[codes], 0, NOT_UTF8)
+        if from_text and has_any_byte(ids, b"+") and (bad := _matches(ids, _SHORTENED)).any():
+            cause = "has lost digits in a spreadsheet; format its column as text and save it again"
+            self._refuse(bad[codes], 0, cause)
         return codes
 
 
 def sorted_ids(encoder: Encoder, from_text: bool) -> tuple[pa.Array, np.ndarray]:
     ids = from_buffers(*encoder.texts())
-    ids, new_code = sort_ids(unguarded(ids) if from_text else ids)
+    if from_text and has_any_byte(ids, b"'\xa0\xef"):
+        bare = pc.replace_substring_regex(ids.view(pa.large_binary()), _AMID_UNSEEN, rb"\1")
+        ids = unguarded(bare.view(pa.large_string()))
+    ids, new_code = sort_ids(ids)
     return ids, np.arange(len(ids), dtype=np.int32) if new_code is None else new_code
 
 

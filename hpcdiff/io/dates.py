@@ -14,10 +14,11 @@ _MONTHS = "january february march april may june july august september october n
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b")
 _DAY_AND_HOUR = re.compile(r"(.*?)(?:t|,? +)(\d\d?)")
 _REST_OF_CLOCK = re.compile(
-    r"([0-5]\d)(?::((?:[0-5]\d|60)(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)? ?"
+    r"([0-5]\d)(?::((?:[0-5]\d|60)(?:[.,]\d+)?))?\s?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)? ?"
     r"(?:([-+])([01]?\d):?([0-5]\d)?)?"
 )
 _YEAR_LAST = r"^(.*) (\d\d?:\d\d.*) (\d{4})$"  # Wed Oct 10 20:19:24 +0000 2018
+_BASIC_ISO = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
 _EPOCH = date(1970, 1, 1)
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -64,6 +65,8 @@ def parse_dates(texts: pa.Array, date_format: str | None) -> np.ndarray:
         return _all_by_pattern(texts, date_format)
     if re.match(_YEAR_LAST, texts[0].as_py()):
         texts = pc.replace_substring_regex(texts, _YEAR_LAST, r"\1 \3 \2")
+    elif re.match(_BASIC_ISO, texts[0].as_py()):
+        texts = pc.replace_substring_regex(texts, _BASIC_ISO, r"\1-\2-\3T\4:\5:\6")
     # Both sides of the first colon have few distinct values, however long the column is.
     halves = pc.split_pattern(pc.ascii_lower(texts), ":", max_splits=1)
     first = to_numbers(halves.offsets, np.int32)
@@ -81,7 +84,7 @@ def parse_dates(texts: pa.Array, date_format: str | None) -> np.ndarray:
         if (rival != best).any():
             raise BadCell(
                 np.argmax(rival != best),
-                "is ambiguous: is the day or the month first? Give --date-format dmy, mdy or ymd",
+                "is ambiguous: day, month or year first? Give --date-format dmy, mdy or ymd",
             )
     return best * 86400 + clock
 
@@ -117,6 +120,11 @@ def _days(year: int, month: int, day: int) -> float:
         return (date(year, month, day) - _EPOCH).days
     except (ValueError, OverflowError):
         return np.nan
+
+
+def is_day(text: str) -> bool:
+    """Whether this is a date with no time of day."""
+    return not np.isnan([_day(text.lower(), order) for order in ORDERS]).all()
 
 
 def _day_and_hour(text: str) -> list[float]:

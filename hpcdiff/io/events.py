@@ -13,12 +13,13 @@ from hpcdiff.io.atomic import PathLike
 from hpcdiff.io.batches import Batch, file_batches, is_parquet, memory_batches
 from hpcdiff.io.build import arrange
 from hpcdiff.io.cascades import CascadeData
-from hpcdiff.io.fields import Field
+from hpcdiff.io.fields import Field, find_named
 from hpcdiff.io.files import as_paths, sample_lines
 from hpcdiff.io.gdelt import gdelt_batches, is_gdelt
 from hpcdiff.io.hdf5 import is_hdf5
 from hpcdiff.io.layout import find_layout
 from hpcdiff.io.line_formats import (
+    LineFile,
     deephawkes_batches,
     detect_line_format,
     netinf_batches,
@@ -33,6 +34,12 @@ _FIELDS = (
     Field("node", "id", ("node id", "user", "user id", "site", "MentionSourceName")),
     Field("time", "time", ("timestamp", "date time", "created at", "date", "MentionTimeDate")),
 )
+_LINE_READERS = {
+    "lines": pair_batches,
+    "netinf": netinf_batches,
+    "infopath": netinf_batches,
+    "deephawkes": deephawkes_batches,
+}
 # Files of one family can form one data set.
 _FAMILIES = ({"table", "gdelt", "infopath"}, {"lines", "netinf"}, {"deephawkes"})
 
@@ -93,7 +100,14 @@ def _detect_format(path: Path, options: ReadOptions) -> str | None:
         return None
     if is_gdelt(sample):
         return "gdelt"
-    return (not options.chosen_columns and detect_line_format(path, sample)) or "table"
+    file = None if options.chosen_columns else detect_line_format(path, sample)
+    return "table" if file is None or _has_known_header(sample) else file.format
+
+
+def _has_known_header(sample: list[str]) -> bool:
+    layout = find_layout(sample, _FIELDS)
+    header = layout.header if layout else None
+    return all(find_named(field, header or []) for field in _FIELDS)
 
 
 def _table_batches(path: Path, fields: Sequence[Field]) -> Iterator[Batch]:
@@ -113,13 +127,10 @@ def _batches(path: Path, form: str | None, fields: Sequence[Field]) -> Iterator[
             return _table_batches(path, fields)
         case "gdelt":
             return gdelt_batches(path, fields)
-        case "lines":
-            return pair_batches(path)
-        case "netinf" | "infopath":
-            return netinf_batches(path, with_ids=form == "infopath")
-        case "deephawkes":
-            return deephawkes_batches(path)
-    return iter(())
+        case None:
+            return iter(())
+    file = detect_line_format(path, sample_lines(path), [form]) or LineFile(path, form)
+    return _LINE_READERS[form](file)
 
 
 def _read_deephawkes(batches: Iterator[Batch], fields: list[Field], options: ReadOptions) -> Table:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hpcdiff._ext.cells import Comments
@@ -18,6 +18,13 @@ _SAMPLE_ROWS = 300
 _HEADER_ROWS = 60
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _VALUE = re.compile(rf"{_NUMBER.pattern}|\d+[-/.]\d+[-/.]\d+.*")
+_POINT_AS_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_BELOW_THOUSAND = re.compile(r"-?\d{1,3}")
+_HEADING_WORDS = re.compile(
+    r"((node|vertex|user|person|member|account|site|outlet|domain|friend|name|id|country|team"
+    r"|source|target|from|to|src|dst)[ _.]?){1,3}[ab]?\d*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,15 @@ class Layout:
     lines_above: int = 0  # titles, comments and the header
     comments: int = Comments.NONE
     quoted: bool = True
-    filled: int = 0  # the most cells that are not empty in a row of the sample
+    doubtful_header: bool = False  # it could be a row
+    # What the sample shows:
+    examples: Sequence[str] = ()  # each column's first cell that is not empty
+    thousands: Sequence[tuple[int, int, str]] = ()  # column, line and cell, such as 1.250 among 980
+
+    @property
+    def filled(self) -> int:
+        """The width without the empty columns at the end."""
+        return max((column + 1 for column, cell in enumerate(self.examples) if cell), default=0)
 
 
 class _Row(NamedTuple):
@@ -79,10 +94,21 @@ class _Reading:
             header = header[:-1]
         width = len(header) if header else self.width
         body = [row for row in self.rows if row.start >= lines_above and not row.marked]
-        filled = max((sum(map(bool, row.cells)) for row in body), default=0)
-        return Layout(
-            self.separator, width, header, lines_above, comments, filled=min(filled, width)
-        )
+        body = [row for row in body if len(row.cells) >= width]
+        examples = [next((r.cells[c] for r in body if r.cells[c]), "") for c in range(width)]
+        found = Layout(self.separator, width, header, lines_above, comments, examples=examples)
+        # Semicolons come from the countries that write 1.250 for 1250.
+        return replace(found, thousands=_thousands(body, width)) if self.separator == ";" else found
+
+
+def _thousands(rows: Sequence[_Row], width: int) -> list[tuple[int, int, str]]:
+    found = []
+    for column in range(width):
+        rest = [row for row in rows if not _BELOW_THOUSAND.fullmatch(row.cells[column])]
+        pointed = all(_POINT_AS_THOUSANDS.fullmatch(row.cells[column]) for row in rest)
+        if pointed and 0 < len(rest) < len(rows):
+            found.append((column, rest[0].start + 1, rest[0].cells[column]))
+    return found
 
 
 def _split(lines: Sequence[str], separator: str) -> list[_Row]:
@@ -126,11 +152,15 @@ def _is_mixed_with_spaces(reading: _Reading) -> bool:
 def _with_known_header(readings: list[_Reading], needed: Sequence[Field]) -> Layout | None:
     named = [field for field in needed if chosen_position(field) is None]
     for reading in readings if named else []:
-        for row in reading.rows[:_HEADER_ROWS]:
+        for index, row in enumerate(reading.rows[:_HEADER_ROWS]):
             names = reading.names(row)
             if all(find_named(field, names) for field in named):
                 # A comment or title may mention the names in passing.
-                if len(names) == reading.width or not (row.marked or reading.separator == BLANKS):
+                lacks_names = len(names) < reading.width and any(
+                    map(reading.has_values, reading.rows[index + 1 : index + 2])
+                )
+                in_passing = row.marked or (reading.separator == BLANKS and not lacks_names)
+                if len(names) == reading.width or not in_passing:
                     return reading.layout(names, row.end)
             elif not row.marked and len(row.cells) == reading.width and _is_data(reading, row):
                 break
@@ -154,7 +184,8 @@ def _by_position(reading: _Reading, fields: Sequence[Field]) -> Layout:
     for index, row in enumerate(reading.rows[:_HEADER_ROWS]):
         regular = len(row.cells) == reading.width
         later = reading.rows[index + 1 :]
-        if row.marked and _is_comment(reading, row, later):
+        is_hint = row.cells[0].startswith("sep=")  # for spreadsheets
+        if is_hint or (row.marked and _is_comment(reading, row, later)):
             pass
         elif (
             regular
@@ -165,7 +196,9 @@ def _by_position(reading: _Reading, fields: Sequence[Field]) -> Layout:
         elif header or not _is_title(reading, row, later):
             break
         lines_above = row.end
-    return reading.layout(header, lines_above)
+    unasked = all(field.chosen is None for field in fields)
+    doubtful = bool(header) and unasked and len(reading.valued) < len(header or ())
+    return replace(reading.layout(header, lines_above), doubtful_header=doubtful)
 
 
 def _is_comment(reading: _Reading, row: _Row, later: list[_Row]) -> bool:
@@ -181,6 +214,8 @@ def _is_header(reading: _Reading, row: _Row, later: list[_Row], fields: Sequence
     if reading.valued:
         return not reading.has_values(row)
     known = [row.cells[c] for field in fields for c in find_named(field, row.cells)]
+    if not any(_HEADING_WORDS.fullmatch(cell) for other in later for cell in other.cells):
+        known += filter(_HEADING_WORDS.fullmatch, row.cells)
     return any(len(name) > 1 and all(name not in r.cells for r in later) for name in known)
 
 

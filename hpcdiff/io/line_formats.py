@@ -1,9 +1,9 @@
 """Formats with one cascade a line: `node,time` pairs, NetInf, InfoPath and DeepHawkes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from itertools import dropwhile, takewhile
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,23 @@ import pyarrow.compute as pc
 from hpcdiff._ext.ids import Encoder
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.batches import Batch, Origin
+from hpcdiff.io.collectors import NOT_UTF8
 from hpcdiff.io.files import read_blocks
 from hpcdiff.io.ids import from_bytes, take, text_buffers, to_numbers
+from hpcdiff.io.resaved import Resaving
 
+# Where a spreadsheet may cut each format's lines into cells.
+_CUT_AT = {"deephawkes": "\t", "lines": " ,", "netinf": ",", "infopath": ","}
+_SAMPLE_LINES = 300
 _TIME = r"(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\d{4}-\d\d-\d\dT[^\s,]+)"
-_TWO_PAIRS = re.compile(rf"\s*[^\s,]+, ?{_TIME}\s+[^\s,]+, ?{_TIME}(\s|$)")
-_PATHS = re.compile(rf"([^\t]+\t){{3}} *\d+ *\t *[^\s:]+:{_TIME}(\s|$)")
-_NETINF_NODE = re.compile(r"\s*(\d+)\s*,[^,]*$")
+_TWO_PAIRS = re.compile(rf"\s*[^\s,]+, ?{_TIME}\s+[^\s,]+, ?{_TIME}(\s|$)".encode())
+_PATHS = re.compile(rf"([^\t]+\t){{3}} *\d+ *\t *[^\s:]+:{_TIME}(\s|$)".encode())
+_NUMBER_FIRST = re.compile(rf"{_TIME}\s*([,;]|$)".encode())
+_NETINF_NODE = re.compile(rb"\d+\s*,[^,]*$")
+_CASCADE_ID = re.compile(rb"[^,]*;")
+_QUOTED_CELL = re.compile(rb'(^|[,;\t])"[^"]*"([,;\t]|\s*$)')
 _COMMENT = re.compile(rb"#(\s|[^,]*$)")
-_TITLE = re.compile(rb"(?!\d)(?!.*([,:] ?[-+.]?\d|\S,[^\s,]))")
+_TITLE = re.compile(rb"(?i:(node.?)?id,\w+$)|(?!\d)(?!.*((, ?|\t.*:)[-+.]?\d|\S,[^\s,]))")
 _SPACES_AT_COMMA = re.compile(rb"[ \t]*,[ \t]*")
 
 
@@ -42,40 +50,70 @@ class Lines:
         return Batch(columns, origin, self.skipped)
 
 
-def detect_line_format(path: Path, sample: list[str]) -> str | None:
-    """The format of a file with these first lines, or None if it may be a table."""
-    texts, kept = _content([line.encode() for line in sample], titled=True)
-    lines = [texts[i].decode() for i in kept]
-    if not lines:
-        return None
-    if _PATHS.match(lines[0]):
-        return "deephawkes"
-    if any(map(_TWO_PAIRS.match, lines[:1] if lines[0].count(",") > 1 else lines)):
-        return "lines"
-    nodes = [_NETINF_NODE.match(line) for line in takewhile(str.strip, sample[kept[0] :])]
-    if _NETINF_NODE.match(lines[0]) and 2 * sum(map(bool, nodes)) >= len(nodes):
-        for block in after_node_list(path, []):
-            return "infopath" if re.match(rb"[^,]*;", block.texts[0]) else "netinf"
+@dataclass(frozen=True)
+class LineFile:
+    path: Path
+    format: str
+    resaving: Resaving | None = None
+
+    def blocks(self) -> Iterator[Lines]:
+        first = 1
+        for block in read_blocks(self.path):
+            texts, kept = _content(block.splitlines(), self.resaving, titled=first == 1)
+            numbers = first + np.array(kept, np.int64)
+            first += len(texts)
+            if kept:
+                yield Lines(self.path, [texts[i] for i in kept], numbers, len(texts) - len(kept))
+
+
+def detect_line_format(
+    path: Path,
+    sample: list[str],
+    among: Collection[str] = tuple(_CUT_AT),
+    is_node: Callable[[bytes], object] = _NETINF_NODE.match,
+) -> LineFile | None:
+    """How to read a file with these first lines, or None if it may be a table."""
+    lines = [line.encode() for line in sample[:_SAMPLE_LINES]]
+    as_written = [LineFile(path, form) for form in among]
+    resaved = [
+        LineFile(path, form, Resaving(separator, original))
+        for separator in ",;\t"
+        for form in among
+        for original in _CUT_AT[form]
+    ]
+    quoted = any(map(_QUOTED_CELL.search, lines))
+    for file in resaved + as_written if quoted else as_written + resaved:
+        texts, kept = _content(lines, file.resaving, titled=True)
+        if kept and _fits(file, Lines(path, [texts[i] for i in kept], np.array(kept)), is_node):
+            return file
     return None
 
 
-def _content(lines: list[bytes], titled: bool) -> tuple[list[bytes], list[int]]:
+def _fits(file: LineFile, sample: Lines, is_node: Callable[[bytes], object]) -> bool:
+    texts = sample.texts
+    if file.format == "deephawkes":
+        return bool(_PATHS.match(texts[0]))
+    if file.format == "lines":
+        return any(map(_TWO_PAIRS.match, texts[:1] if texts[0].count(b",") > 1 else texts))
+    listed = texts[: (sample.numbers - sample.numbers[0] == np.arange(len(texts))).sum()]
+    if 2 * len({text.partition(b",")[0] for text in listed if is_node(text)}) <= len(listed):
+        return False
+    for lines in after_node_list(file, []):
+        return file.format == ("infopath" if _CASCADE_ID.match(lines.texts[0]) else "netinf")
+    return False
+
+
+def _content(
+    lines: list[bytes], resaving: Resaving | None, titled: bool
+) -> tuple[list[bytes], list[int]]:
     """The lines stripped, and which of them are not empty, comments or a leading title."""
-    texts = [line.strip().rstrip(b", ") for line in lines]
+    if resaving:
+        lines = list(map(resaving.undone, lines))
+    texts = [line.strip().rstrip(b",; \t") for line in lines]
     kept = [i for i, text in enumerate(texts) if text and not _COMMENT.match(text)]
     if titled:
         kept = list(dropwhile(lambda i: _TITLE.match(texts[i]), kept))
     return texts, kept
-
-
-def _read_lines(path: Path) -> Iterator[Lines]:
-    first = 1
-    for block in read_blocks(path):
-        texts, kept = _content(block.splitlines(), titled=first == 1)
-        numbers = first + np.array(kept, np.int64)
-        first += len(texts)
-        if kept:
-            yield Lines(path, [texts[i] for i in kept], numbers, len(texts) - len(kept))
 
 
 def _flattened(lists: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -95,9 +133,9 @@ def _halves(
     return take(halves.values, first[:-1]), take(halves.values, first[:-1] + 1)
 
 
-def pair_batches(path: Path) -> Iterator[Batch]:
+def pair_batches(file: LineFile) -> Iterator[Batch]:
     """`node,time node,time ...`"""
-    for lines in _read_lines(path):
+    for lines in file.blocks():
         texts = [
             _SPACES_AT_COMMA.sub(b",", text) if b", " in text or b" ," in text else text
             for text in lines.texts
@@ -111,16 +149,28 @@ def pair_batches(path: Path) -> Iterator[Batch]:
         yield lines.batch(line, node=node, time=time)
 
 
-def after_node_list(path: Path, node_lines: list[Lines]) -> Iterator[Lines]:
-    """What follows the first gap. The lines before it go to `node_lines`."""
-    blocks, last = _read_lines(path), None
+def after_node_list(file: LineFile, node_lines: list[Lines]) -> Iterator[Lines]:
+    """What follows the first gap that no further node does. Earlier lines go to `node_lines`."""
+    blocks, last, listed = file.blocks(), None, set()
     for lines in blocks:
         steps = np.diff(lines.numbers, prepend=lines.numbers[0] - 1 if last is None else last)
-        cut, last = int(np.append(steps > 1, True).argmax()), lines.numbers[-1]
-        node_lines.append(Lines(path, lines.texts[:cut], lines.numbers[:cut]))
+        cut, last = 0, lines.numbers[-1]
+        for text, gap in zip(lines.texts, (steps > 1).tolist(), strict=True):
+            number = text.partition(b",")[0].strip()
+            if gap and (number in listed or not names_a_node(text)):
+                break
+            listed.add(number)
+            cut += 1
+        node_lines.append(Lines(file.path, lines.texts[:cut], lines.numbers[:cut]))
         if cut < len(lines.texts):
-            yield Lines(path, lines.texts[cut:], lines.numbers[cut:])
+            yield Lines(file.path, lines.texts[cut:], lines.numbers[cut:])
             yield from blocks
+
+
+def names_a_node(text: bytes) -> bool:
+    """Whether this is `id,name`, and hardly an edge or an event."""
+    number, _, name = (part.strip() for part in text.partition(b","))
+    return number.isdigit() and bool(name) and (name == number or not _NUMBER_FIRST.match(name))
 
 
 def node_names(node_lines: list[Lines]) -> tuple[pa.Array, pa.Array]:
@@ -131,17 +181,20 @@ def node_names(node_lines: list[Lines]) -> tuple[pa.Array, pa.Array]:
             number, _, name = (part.strip() for part in text.partition(b","))
             if not number.isdigit() or number in names:
                 raise lines.refuse(line, "the node list needs one `id,name` line for each node")
+            if name.decode(errors="ignore").encode() != name:
+                raise lines.refuse(line, f"the name {NOT_UTF8}")
             names[number] = name
     ids = from_bytes(list(names))
     distinct = len(set(names.values()) - {b""}) == len(names)
     return ids, from_bytes(list(names.values())) if distinct else ids
 
 
-def netinf_batches(path: Path, with_ids: bool) -> Iterator[Batch]:
+def netinf_batches(file: LineFile) -> Iterator[Batch]:
     """`id,name` lines, an empty line, then `node,time,node,time...`; InfoPath puts `id;` first."""
+    path, with_ids = file.path, file.format == "infopath"
     node_lines: list[Lines] = []
     known, names, spreads = Encoder(), None, False
-    for lines in after_node_list(path, node_lines):
+    for lines in after_node_list(file, node_lines):
         if names is None:
             ids, names = node_names(node_lines)
             known.encode(*text_buffers(ids))
@@ -170,9 +223,9 @@ def netinf_batches(path: Path, with_ids: bool) -> Iterator[Batch]:
     require(spreads, f"{path} has one pair on every line: it looks like a network, not cascades")
 
 
-def deephawkes_batches(path: Path) -> Iterator[Batch]:
+def deephawkes_batches(file: LineFile) -> Iterator[Batch]:
     """Id, root, publication time, count and `u1/u2:delay` paths, separated by tabs."""
-    for lines in _read_lines(path):
+    for lines in file.blocks():
         rows = [[cell.strip() for cell in text.split(b"\t")] for text in lines.texts]
         for line_index, row in enumerate(rows):
             if len(row) == 4 and row[3] in (b"0", b"1"):

@@ -4,7 +4,7 @@ from hpcdiff.io.fields import Field
 
 _USER = "user_id", "screen_name", "username", "author", "author_id", "node"
 _TIME = "timestamp", "created_at", "datetime", "date"
-_FOLLOWEE = "followee_id", "followed", "friend", "following"
+_FOLLOWEE = "followee_id", "followed", "followed_id", "friend", "friend_id", "following"
 
 USER_FIELD = Field("user", "id", _USER, position=0, option="--user-column")
 TIME_FIELD = Field("time", "time", _TIME, position=1, option="--time-column")

@@ -10,7 +10,7 @@ from typing import Any
 
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.atomic import PathLike, check_writable
-from hpcdiff.io.cascades import CascadeData, create_cascades, open_cascades
+from hpcdiff.io.cascades import CascadeData, copy_additions, create_cascades, open_cascades
 from hpcdiff.io.hdf5 import is_hdf5
 from hpcdiff.io.read_options import ReadOptions
 from hpcdiff.parallel.world import World, joined
@@ -46,8 +46,11 @@ def import_data(
             require(not _imported_file(source), "--line-ids needs the original files")
             check_writable(line_ids, [*inputs, output])
         with _opened(source, checked, line_ids) as opened:
-            data = opened.loaded() if _imported_file(source) else opened
-            with create_cascades(output, data, options):
+            imported = _imported_file(source)
+            data = opened.loaded() if imported else opened
+            with create_cascades(output, data, options) as file:
+                if imported:
+                    copy_additions(imported, file)
                 return summarise(data)
 
     with joined(comm) as world:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from hpcdiff._ext.ids import Encoder
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.batches import Batch, Origin, file_batches, memory_batches
+from hpcdiff.io.batches import Batch, Origin, file_batches, memory_batches, require_room
 from hpcdiff.io.collectors import (
     CellError,
     IdCollector,
@@ -24,11 +24,8 @@ from hpcdiff.io.collectors import (
 from hpcdiff.io.fields import Field, Kind
 from hpcdiff.io.files import as_paths
 from hpcdiff.io.ids import as_arrow, to_objects
-from hpcdiff.memory import require_memory
 
 __all__ = ["Field", "Table", "collect", "read_table"]
-
-_BYTES_PER_CELL = 16
 
 
 class Table:
@@ -146,8 +143,7 @@ def collect(
                 )
             table._count(batch)
             if len(table.first_rows) % 64 == 0:
-                needed = _BYTES_PER_CELL * table.rows * len(collectors)
-                require_memory(needed, f"reading {batch.origin.source}", "use a larger host")
+                require_room(table.rows * len(collectors), batch.origin.source)
             for name, cells in batch.columns.items():
                 _add(collectors[name], cells, batch.origin.source)
         if not collectors:
@@ -175,7 +171,7 @@ def _finish(
     for name, collector in collectors.items():
         if isinstance(collector, IdCollector):
             table.id_text[name], new_code = spaces[collector.field.space or name]
-            table.columns[name] = collector.finish(table.id_text[name], new_code)
+            table.columns[name] = collector.finish(table.id_text[name], new_code, from_text)
         elif isinstance(collector, TextCollector):
             table.columns[name] = collector.finish()
         else:

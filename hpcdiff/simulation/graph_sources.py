@@ -16,11 +16,15 @@ from hpcdiff.simulation.generators import GENERATORS, generate_graph, names_gene
 from hpcdiff.simulation.graph import Graph
 
 # News flows from the followee to the follower, whichever column comes first.
-_SOURCES = "followee", "followed", "src", "from", "FromNodeId", "sender", "caller", "parent"
-_TARGETS = "follower", "dst", "to", "ToNodeId", "receiver", "recipient", "callee", "child"
+_ENDINGS = "", "id", "node", "node id", "user", "user id", "name"
+_SOURCES = "source", "followee", "followed", "src", "from", "sender", "caller", "parent"
+_TARGETS = "target", "follower", "dst", "to", "receiver", "recipient", "callee", "child"
+_SOURCE_NAMES, _TARGET_NAMES = (
+    [name + ending for ending in _ENDINGS for name in names] for names in (_SOURCES, _TARGETS)
+)
 EDGE_ENDS = (
-    Field("source", aliases=(*_SOURCES, "u", "node1"), position=0, space="node"),
-    Field("target", aliases=(*_TARGETS, "v", "node2"), position=1, space="node"),
+    Field("source", aliases=(*_SOURCE_NAMES, "u", "node1"), position=0, space="node"),
+    Field("target", aliases=(*_TARGET_NAMES, "v", "node2"), position=1, space="node"),
 )
 _VALUES = (
     Field("weight", "number", ("probability", "prob", "p"), True, position=2, blanks=True),

@@ -1,4 +1,5 @@
 import csv
+import io
 import zipfile
 
 import numpy as np
@@ -11,6 +12,7 @@ from support import cli_error, cli_json, public_data, run_python
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.io import files, line_formats
 from hpcdiff.io.sources import import_data, read_cascades
+from hpcdiff.simulation.sbm import generate_sbm, read_truth
 
 NAMES = st.text("ab07-é.", min_size=1, max_size=9)
 TIMES = st.integers(0, 3).map(float) | st.floats(0, 1e13)
@@ -75,6 +77,59 @@ def test_deephawkes(file_of, cascades, ending, lists_root):
         text += f"{i}\troot\t100\t{len(paths)}\t{' '.join(paths)}{ending}"
     expected = [{"root": 100} | {n: 100 + t for n, t in c.items()} for c in cascades]
     assert contents(read_cascades(file_of(text))) == {str(i): c for i, c in enumerate(expected)}
+
+
+def resaved(text, cut_at, separator, quoting):
+    """As a spreadsheet saves it, with every row as wide as the widest."""
+    rows, saved = [line.split(cut_at) for line in text.splitlines()], io.StringIO()
+    writer, width = csv.writer(saved, delimiter=separator, quoting=quoting), max(map(len, rows))
+    writer.writerows(row + [""] * (width - len(row)) for row in rows)
+    return saved.getvalue()
+
+
+@given(
+    CASCADES,
+    st.sampled_from(["lines,", "lines ", "lines\t", "netinf,", "infopath,", "deephawkes\t"]),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_line_formats_saved_by_a_spreadsheet(file_of, cascades, opened, separator, quoting):
+    form, cut_at = opened[:-1], opened[-1]
+    number = {name: i for i, name in enumerate(sorted(set().union(*cascades)))}
+    lines = [*(f"{i},{name}" for name, i in number.items()), ""] if "nf" in form else []
+    for i, cascade in enumerate(cascades):
+        numbered = ",".join(f"{number[n]},{t!r}" for n, t in cascade.items())
+        paths = " ".join(f"r/{n}:{t!r}" for n, t in cascade.items())
+        by_format = {
+            "lines": " ".join(f"{n},{t!r}" for n, t in cascade.items()),
+            "netinf": numbered,
+            "infopath": f"{i};{numbered}",
+            "deephawkes": f"{i}\tr\t100\t{len(cascade)}\t{paths}",
+        }
+        lines.append(by_format[form])
+    text = "\n".join(lines)
+    expected = contents(read_cascades(file_of(text)))
+    path = file_of(resaved(text, cut_at, separator, quoting))
+    assert contents(read_cascades(path)) == contents(read_cascades(path, format=form)) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,a\n\n1,b\n# more\n2,c\n\n0,1.5,2,4\n",
+        "Exported: 2024-01-01\n\nid,name\n0,a\n2,c\n\n0,1.5,2,4\n",
+        "0;a;;\n2;c;;\n;;;\n0;1,5;2;4\n",
+        '0,"a"\n2,"c"\n\n7;0,1.5,2,4\n',
+        "a,1.5 c,4;;\n",
+    ],
+)
+def test_spellings_of_one_cascade(file_of, text):
+    assert list(contents(read_cascades(file_of(text))).values()) == [{"a": 1.5, "c": 4}]
+
+
+def test_a_known_header_makes_a_table(file_of):
+    path = file_of("cascade\tnode\ttime\tsize\tlength\nc\ta\t1\t5\t09:00\n")
+    assert contents(read_cascades(path)) == {"c": {"a": 1}}
 
 
 @given(
@@ -183,6 +238,14 @@ def test_options_on_an_imported_file(tmp_path):
     ]:
         with pytest.raises(HpcdiffError, match=cause):
             read_cascades(tmp_path / "hours.h5", **options)
+
+
+def test_importing_generated_data_again_keeps_its_truth(tmp_path):
+    _, truth = generate_sbm(blocks=2, block_size=20, cascades=30, output=tmp_path / "a.h5")
+    import_data(tmp_path / "a.h5", tmp_path / "b.h5", time_unit="h")
+    kept = read_truth(tmp_path / "b.h5")
+    for name in "id", "block", "edges":
+        assert np.array_equal(getattr(kept, name), getattr(truth, name))
 
 
 SHARE = """

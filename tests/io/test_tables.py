@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import public_data
 
+from hpcdiff import memory
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.io import batches, files
 from hpcdiff.io.tables import Field, read_table
@@ -52,6 +53,8 @@ def rows_of(table):
         "# A comment\n# user time\n007   1.5\n  b\t2 \n# The end\n",
         "007\t1.5\nb\t2\n",
         "A title\n\n007,1.5\nb,2\n",
+        "sep=,\n007,1.5\nb,2\n",
+        "007\xa0,1.5\n\ufeffb,2\n",
     ],
 )
 def test_spellings_of_one_table(saved, text):
@@ -99,6 +102,11 @@ def test_hashtags_and_names_are_data(saved):
         ("user,time\na,01/02/2024\n", "line 2: the time '01/02/2024' is ambiguous"),
         ("user,time\na,2024-01-01\nb,2024-02-30\n", "line 3: the time '2024-02-30'"),
         ("user;time\na;1,234\n", "line 2: the time '1,234' is ambiguous"),
+        ("user;time\na;980\nb;1.250\n", "line 3: the time '1.250' is ambiguous"),
+        ("user,time\n5,1\n1.23457E+17,2\n", "line 3: the user has lost digits"),
+        ("user,date,time\na,2024-01-01,0900\n", "columns 'date' and 'time'; write"),
+        ("user,date,time\na,2024-01-01,09:00\nb,2024-01-02,\n", "line 3: the time is empty"),
+        ("time user\n2024-01-01 09:00 a\n2024-01-01 09:05 b\n", "line 2: 3 cell"),
         ("user,time\na,20240131\n", "line 2: .*--date-format %Y%m%d or --time-unit"),
         (b"user,time\na,1\n\xe9,2\n", "line 3: the user is not UTF-8"),
         ("user,time\na,1\n".encode("utf-16"), "not UTF-8"),
@@ -129,6 +137,8 @@ def test_faults_name_the_file_line_and_cause(saved, text, message):
         "Sun, 14 Mar 2021 15:09:26 GMT",
         "Sun Mar 14 15:09:26 +0000 2021",
         "20210314150926",
+        "20210314T150926Z",
+        "3/14/2021 3:09:26\u202fPM",
     ],
 )
 def test_date_spellings_whatever_the_time_zone(saved, spelling, monkeypatch):
@@ -154,6 +164,77 @@ def test_the_column_or_an_option_settles_the_date_order():
     assert first_day("1970 01 20", date_format="%Y %m %d") == 19
     with pytest.raises(HpcdiffError, match="row 2: the time '1970 02 30' does not match"):
         first_day("1970 01 20", "1970 02 30", date_format="%Y %m %d")
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("user,date,time,size\na,1970-01-02,00:01,5\n", {}),
+        ("Time;size;user;Date\n12:01 AM;5;a;2 Jan 1970\n", {}),
+        ("user,date,size,hour\na,1970-01-02 00:00:00,5,0:01:00\n", {}),
+        ("user,date,time,size\na,1970-01-02,00:01,5\n", {"time": "date"}),
+        ("user,Datum,Uhrzeit,size\na,1970-01-02,00:01,5\n", {"time": "Datum"}),
+        ("user,Datum,Uhrzeit,size\na,1970-01-02,00:01,5\n", {"time": "Uhrzeit"}),
+        ("a 1970-01-02 00:01 5\n", {}),
+    ],
+)
+def test_a_day_and_a_clock_make_one_time(saved, text, columns):
+    fields = [
+        POSTS[0],
+        Field("time", "time", ("date",), position=1),
+        Field("size", "number", position=2),
+    ]
+    table = read_table(saved(text), fields, columns=columns)
+    assert dict(zip(table.columns, rows_of(table)[0], strict=True)) == {
+        "user": "a",
+        "time": 86_460,
+        "size": 5,
+    }
+    assert " + " in table.headings["time"]
+
+
+def test_a_day_and_a_clock_in_frames_and_parquet(tmp_path):
+    clock = datetime(2000, 1, 1, 0, 1).time()
+    frame = pd.DataFrame({"user": ["a"], "date": pd.to_datetime(["1970-01-02"]), "time": [clock]})
+    frame.to_parquet(tmp_path / "t.parquet")
+    for source in frame, frame.astype(str), pa.table(frame), tmp_path / "t.parquet":
+        assert rows_of(read_table(source, POSTS)) == [("a", 86_460)]
+
+
+def test_a_whole_time_ignores_the_columns_beside_it(saved):
+    for text in (
+        "user,date,time\na,2023-11-14,1699920000\n",
+        "user,time,duration\na,2023-11-14,00:05\n",
+        "user,time,hour\na,2023-11-14 01:00+01:00,1\n",
+    ):
+        assert rows_of(read_table(saved(text), POSTS)) == [("a", 1_699_920_000)]
+    path = saved("user,date,time\na,2023-11-14,7\n")
+    assert read_table(path, POSTS, columns={"time": "time"})["time"] == [7]
+
+
+def test_a_header_that_could_be_a_row_gets_a_note(saved, capsys):
+    for header in "person,friend", "user_a,user_b", "id1,id2", "From,To":
+        assert rows_of(read_table(saved(f"{header}\nann,tom\n"), EDGES)) == [("ann", "tom")]
+        assert "line 1 is taken for a header" in capsys.readouterr().err
+    assert len(read_table(saved("user1,user2\nuser3,user4\n"), EDGES)) == 2
+    assert len(read_table(saved("a,b\n1,2\n"), EDGES)) == 1
+    assert not capsys.readouterr().err
+
+
+def test_separators_that_end_every_line_make_no_column(saved):
+    fields = [*POSTS, Field("size", "number", optional=True, position=2)]
+    assert rows_of(read_table(saved("a,1,\nb,2,\n"), fields)) == [("a", 1), ("b", 2)]
+
+
+def test_a_table_too_large_for_memory_is_refused_before_it_is_read(saved, tmp_path, monkeypatch):
+    for module in batches, memory:
+        monkeypatch.setattr(module, "memory_limit", lambda: 2**20)
+    pq.write_table(pa.table({"user": [""] * 40_000, "time": [1] * 40_000}), tmp_path / "t.parquet")
+    for path in saved("user,time\n" + ",1\n" * 40_000), tmp_path / "t.parquet":
+        with pytest.raises(HpcdiffError, match=f"reading .*{path.name} needs about"):
+            read_table(path, POSTS)
+    short_lines_first = "a,1\n" * 20_000 + f"{'a' * 999},1\n" * 999
+    assert len(read_table(saved(short_lines_first), POSTS)) == 20_999
 
 
 def test_files_joined_or_given_twice_are_refused(saved):

@@ -48,6 +48,8 @@ def test_rows_are_the_sorted_set_of_arcs(edges, directed):
         "\ufeffP;To;FROM\r\n0.5;7;007\r\n\r\n0.25;b c;7\r\n1;-1;007\r\n",
         "# Directed graph\n# FromNodeId\tToNodeId\tWeight\n007\t7\t0.5\n7\tb c\t0.25\n007\t-1\t1\n",
         "follower,followee,weight\n7,007,0.5\nb c,7,0.25\n-1,007,1\n",
+        "target_id,source_id,weight\n7,007,0.5\nb c,7,0.25\n-1,007,1\n",
+        "follower_id,followee_id,weight\n7,007,0.5\nb c,7,0.25\n-1,007,1\n",
         "007,7,0.5\n7,b c,0.25\n007,-1,1\n007,7,0.5\n",
     ],
 )
@@ -81,6 +83,33 @@ def test_netinf_networks_differ_from_tables_with_a_gap(tmp_path):
     assert from_text(tmp_path, "0,a\n1,b\n\n2,a\n").edges == 3
     with pytest.raises(HpcdiffError, match="line 5"):
         from_text(tmp_path, "0,0\n1,1\n\n0,1\n0,9\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A title\n\n0,a\n1,b\n2,c\n\n0,1\n2,1\n",
+        "\n0,a\n\n1,b\n2,c\n,\n0,1\n\n2,1\n",
+        "0;a\r\n1;b\r\n2;c\r\n;\r\n0;1\r\n2;1\r\n",
+        '"0"\t"a"\n"1"\t"b"\n"2"\t"c"\n\n"0"\t"1"\n"2"\t"1"\n',
+    ],
+)
+def test_spellings_of_one_netinf_network(tmp_path, text):
+    assert arcs(from_text(tmp_path, text)) == [("a", "b"), ("c", "b")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"0,a\n1,b\n\n0,9\n0,1\n", "line 4: an edge must join two nodes"),
+        (b"0,a\n1,Zo\xeb\n\n0,1\n", "line 2: the name is not UTF-8"),
+        (b"target source\n1 2 0.5\n2 3 0.5\n", "line 2: 3 cell"),
+    ],
+)
+def test_bad_graph_files_are_named(tmp_path, content, message):
+    (tmp_path / "edges.txt").write_bytes(content)
+    with pytest.raises(HpcdiffError, match=message):
+        load_graph(tmp_path / "edges.txt")
 
 
 def test_other_libraries_keep_ids_weights_and_direction():
