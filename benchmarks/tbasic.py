@@ -14,6 +14,7 @@ import harness
 import numpy as np
 
 from hpcdiff.simulation.engine import run_prepared
+from hpcdiff.simulation.model import Batch
 from hpcdiff.simulation.spread import Spread
 from hpcdiff.tbasic.attributes import HOUR, History
 from hpcdiff.tbasic.corpus import read_corpus
@@ -85,18 +86,24 @@ def forecast(args: Any) -> dict[str, Any]:
         "horizon": seconds(truth.settings["horizon"]) / HOUR,
         "starters": outset.user,
     }
+
+    def reached(key: int, first: int, count: int, _: Any) -> Batch:
+        sizes, user, _ = runner.adoptions(key, first, count)
+        return Batch({"size": sizes}, totals={"reach": np.bincount(user, minlength=graph.nodes)})
+
     rivals = {
-        "tbasic": (runner, runner.spread, ["new"]),
-        "asic_one_p": (spread := Spread(graph, chances.mean(), **plain), spread, []),
-        "asic_p_per_edge": (spread := Spread(graph, chances, **plain), spread, []),
+        "tbasic": (runner, ["new"]),
+        "asic_one_p": (Spread(graph, chances.mean(), **plain), []),
+        "asic_p_per_edge": (Spread(graph, chances, **plain), []),
     }
     calls = {
         name: partial(run_prepared, timed, args.runs, 0, record)
-        for name, (timed, _, record) in rivals.items()
+        for name, (timed, record) in rivals.items()
     }
     best, rates = harness.best_seconds(calls, args.repeats), {}
-    for name, (_, spread, _) in rivals.items():
-        reach = run_prepared(spread, args.runs, 0, ["reach"]).totals["reach"]
+    for name, (timed, _) in rivals.items():
+        runs = reached if timed is runner else timed
+        reach = run_prepared(runs, args.runs, 0, ["reach"]).totals["reach"]
         rates[name] = reach @ graph.out_degree() / best[name]
     report["million_edges_per_second"] = {name: rate / 1e6 for name, rate in rates.items()}
     report["share_of"] = {name: rates["tbasic"] / rates[name] for name in list(rates)[1:]}

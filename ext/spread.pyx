@@ -140,7 +140,7 @@ cdef class Cascades:
 
     def __init__(self, nodes, const int64_t[::1] offset, const int32_t[::1] target, most_arcs,
                  chance, coarse, fine, slot_length, delay, exponential_delays, horizon,
-                 starter, start_time, random_starters):
+                 starter, start_time, random_starters, scale):
         self.kept_alive = offset, target
         self.net.nodes = nodes
         if offset.shape[0]:
@@ -161,7 +161,9 @@ cdef class Cascades:
         if self.timed:
             self.delay, self.earliest = delay, np.full(nodes, np.inf)
             self.offers = np.empty((most_arcs + 1) * sizeof(arrival_t), np.uint8)
-            self.size_buckets(max(target.shape[0], nodes), np.mean(delay) if len(delay) else 0)
+            mean_delay = np.mean(delay) if len(delay) else 0
+            arcs, mean_delay = scale or (max(target.shape[0], nodes), mean_delay)
+            self.size_buckets(arcs, mean_delay)
         else:
             self.reached = np.zeros(nodes, np.uint8)
 

@@ -138,6 +138,12 @@ class Graph:
             self.nodes, *ends, directed=True, ids=self.ids, values=self.arc_values
         )
 
+    def arcs_from(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many stored arcs each of these nodes has, and their places, node after node."""
+        degree = self.offset[nodes + 1] - self.offset[nodes]
+        first = (self.offset[nodes] - np.cumsum(degree) + degree).repeat(degree)
+        return degree, first + np.arange(len(first))
+
     def names(self, numbers: np.ndarray) -> np.ndarray:
         """The ids of these nodes, as text."""
         if self.ids is None:

@@ -31,6 +31,9 @@ class Spread:
     uses row (t // slot_length) % slots. `delay` is one number or one for each arc, and is the
     mean if `exponential`; None means whole steps. Runs start from `starters`, at `start_times`
     or at 0, or else from `random_starters` distinct nodes. Events up to `horizon` count.
+
+    `scale` is a number of arcs and a mean delay, by default this graph's. It shapes the queue,
+    and so the order of tied arrivals: a part of a graph runs as the whole if their scales agree.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class Spread:
         start_times: Any = None,
         random_starters: int = 0,
         bin_width: float = 1,
+        scale: tuple[int, float] | None = None,
     ) -> None:
         probability = np.asarray(probability)
         if delay is not None:
@@ -62,7 +66,7 @@ class Spread:
         require(slotted == (0 < slot_length < math.inf), "slots need rows of chances and a length")
         require(delay is not None or (start_times is None and not slotted), "times need a delay")
         self._graph, self._probability, self._bin_width = graph, probability, bin_width
-        self._timing = slot_length, delay, exponential, horizon
+        self._timing, self._scale = (slot_length, delay, exponential, horizon), scale
         self._starts = _checked_starts(graph, starters, start_times, random_starters)
 
     @cached_property
@@ -75,7 +79,7 @@ class Spread:
         precision = np.float32 if rows.dtype == np.float32 else np.float64
         split_chances(np.ascontiguousarray(rows, precision), coarse, fine)
         network = graph.nodes, graph.offset, graph.target, int(graph.out_degree().max())
-        return Cascades(*network, shared, coarse, fine, *self._timing, *self._starts)
+        return Cascades(*network, shared, coarse, fine, *self._timing, *self._starts, self._scale)
 
     def __call__(self, key: int, first: int, count: int, record: Collection[str]) -> Batch:
         nodes, keep = self._graph.nodes, bool(record)

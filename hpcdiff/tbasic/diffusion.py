@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.model import Batch
 from hpcdiff.simulation.spread import Spread
 from hpcdiff.tbasic.attributes import DAY, HOUR, SLOT_HOURS, History, Profiles, slot_of
-from hpcdiff.tbasic.corpus import Corpus
+from hpcdiff.tbasic.corpus import Corpus, offsets_of
 from hpcdiff.tbasic.model import Fitted
 from hpcdiff.tbasic.settings import MOST_BINS, seconds
 
 _LARGEST_LOGIT = 200  # The product of three odds stays finite.
+_SHARE_FOR_PARTS = 0.2  # of the cost of setting up the whole graph
+_ARCS_PER_SET_UP = 3000  # Its fixed cost, as a number of arcs.
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def edge_probabilities(graph: Graph, everyone: Profiles, weights: np.ndarray) ->
     ends = []
     for (*personal, by_slot, _), constant in (sender, intercept), (receiver, 0):
         logit = everyone.by_slot * by_slot
-        logit += (everyone.personal @ personal + constant)[:, None]
+        # Not BLAS, whose rounding depends on a row's place.
+        logit += sum(map(np.multiply, everyone.personal.T, personal), np.array(constant))[:, None]
         ends.append(_odds_against(logit))
     jaccard, ties = everyone.compare(graph.offset, graph.target)
     by_ties = _odds_against(np.array([0, sender[-1], receiver[-1], sender[-1] + receiver[-1]]))
@@ -88,6 +91,10 @@ class TopicSpread:
     """A Runner. Its table "new" and its total "curve" count adoptions in each bin.
 
     The table leaves the first users out; the total and the scalar `size` count them.
+
+    A small topic tries few of a large graph's arcs. So runs start on the first users' arcs alone,
+    and are repeated with those of all whom they reached, until they reach nobody new. That gives
+    exactly the whole graph's result, and the whole graph takes over once it would be cheaper.
     """
 
     def __init__(
@@ -95,28 +102,59 @@ class TopicSpread:
     ) -> None:
         require_memory(80 * graph.arcs + 400 * graph.nodes, "a forecast", "use --around")
         self.outset, self.bins, self.adjustment = outset, Bins.of(fitted), fitted.adjustment
-        span = self.bins.width * self.bins.count
+        self._span = self.bins.width * self.bins.count
         require(
-            outset.known_until < outset.start + span, "the horizon ends within what is observed"
+            outset.known_until < outset.start + self._span,
+            "the horizon ends within what is observed",
         )
-        everyone = history.profiles(np.arange(graph.nodes, dtype=np.int32), topic, outset.start)
-        probability = edge_probabilities(graph, everyone, fitted.weights)
-        delay = (fitted.delay_scale * (1 - everyone.activity))[graph.target]
-        exponential = fitted.settings["delays"] == "exponential"
-        queued = _condition(graph, outset, probability, delay, exponential)
+        self._graph, self._history, self._topic, self._fitted = graph, history, topic, fitted
         self._start_hour = outset.start % DAY / HOUR  # The runner's clock starts at midnight.
-        queued_hours = self._start_hour + (queued - outset.start) / HOUR
-        self._queued = self._count(np.array([len(queued)]), queued_hours)
-        self.spread = Spread(
+        self._exponential = fitted.settings["delays"] == "exponential"
+        # An exponential wait has no memory, so what is still under way starts afresh.
+        queued = np.full(len(outset.time), outset.known_until) if self._exponential else outset.time
+        self._queued_hours = self._start_hour + (queued - outset.start) / HOUR
+        self._queued = self._count(np.array([len(queued)]), self._queued_hours)
+        self._arcs_to_spare = _SHARE_FOR_PARTS * (graph.arcs + graph.nodes)
+        self._cover(np.unique(outset.user))
+
+    def _cover(self, senders: np.ndarray) -> None:
+        """Set up the arcs of `senders`, or all arcs."""
+        graph = self._graph
+        degree = graph.offset[senders + 1] - graph.offset[senders]
+        self._arcs_to_spare -= _ARCS_PER_SET_UP + degree.sum()
+        if self._arcs_to_spare < 0:
+            self._users, self._sends = np.arange(graph.nodes, dtype=np.int32), None
+        else:
+            graph, self._users, self._sends = _part(graph, senders)
+        outset = replace(self.outset, user=np.searchsorted(self._users, self.outset.user))
+        profiles = self._history.profiles(self._users, self._topic, outset.start)
+        probability = edge_probabilities(graph, profiles, self._fitted.weights)
+        delay = (self._fitted.delay_scale * (1 - profiles.activity))[graph.target]
+        _condition(graph, outset, probability, delay, self._exponential)
+        self._spread = Spread(
             graph,
             probability,
             slot_length=SLOT_HOURS,
             delay=delay if graph.arcs else 0.0,
-            exponential=exponential,
-            horizon=self._start_hour + span / HOUR,
+            exponential=self._exponential,
+            horizon=self._start_hour + self._span / HOUR,
             starters=outset.user,
-            start_times=queued_hours,
+            start_times=self._queued_hours,
+            scale=(self._graph.arcs, self._fitted.delay_scale),
         )
+
+    def adoptions(self, key: int, first: int, count: int) -> tuple[np.ndarray, ...]:
+        """The sizes of up to `count` runs, and who adopted when on the runner's clock."""
+        while True:
+            runs = self._spread(key, first, count, ["cascades"])
+            _, node, hours = runs.tables["cascades"].values()
+            if self._sends is None:
+                return runs.scalars["size"], node, hours
+            if self._sends[node].all():
+                return runs.scalars["size"], self._users[node], hours
+            self._arcs_to_spare -= len(node)
+            self._sends[node] = True
+            self._cover(self._users[self._sends])
 
     def elapsed(self, hours: np.ndarray) -> np.ndarray:
         """The runner's times as seconds since the topic's start."""
@@ -128,8 +166,8 @@ class TopicSpread:
         )
 
     def __call__(self, key: int, first: int, count: int, record: Collection[str]) -> Batch:
-        runs = self.spread(key, first, count, ["cascades"])
-        new = self._count(runs.scalars["size"], runs.tables["cascades"]["time"]) - self._queued
+        sizes, _, hours = self.adoptions(key, first, count)
+        new = self._count(sizes, hours) - self._queued
         adopters = new + self.bins.tally(self.outset.time - self.outset.start)
         scalars = {
             "size": adopters.sum(axis=1),
@@ -145,22 +183,29 @@ class TopicSpread:
         return batch
 
 
+def _part(graph: Graph, senders: np.ndarray) -> tuple[Graph, np.ndarray, np.ndarray]:
+    """The graph of these senders' arcs, each of its nodes' user, and whether it is a sender."""
+    degree, arcs = graph.arcs_from(senders)
+    users, ends = np.unique(np.append(senders, graph.target[arcs]), return_inverse=True)
+    own, target = np.split(ends.astype(np.int32), [len(senders)])
+    sends = np.zeros(len(users), bool)
+    sends[own] = True
+    offset = offsets_of(own.repeat(degree), len(users))
+    return Graph(len(users), offset, target, directed=True), users.astype(np.int32), sends
+
+
 def _condition(
     graph: Graph, outset: Outset, probability: np.ndarray, delay: np.ndarray, exponential: bool
-) -> np.ndarray:
+) -> None:
     """Use the knowledge that no attempt of the first users won anyone else before `known_until`.
 
-    Changes their arcs' probabilities in place, and returns when to queue them.
+    Changes their arcs' probabilities in place.
     """
-    degree = graph.offset[outset.user + 1] - graph.offset[outset.user]
-    arcs = (graph.offset[outset.user] - np.cumsum(degree) + degree).repeat(degree)
-    arcs += np.arange(len(arcs))
+    degree, arcs = graph.arcs_from(outset.user)
     waited = ((outset.known_until - outset.time) / HOUR).repeat(degree)
-    if not exponential:
+    if exponential:
+        chance = probability[slot_of(outset.time).repeat(degree), arcs]
+        pending = chance * np.exp(-waited / np.maximum(delay[arcs], 1e-12))
+        probability[:, arcs] = pending / np.maximum(1 - chance + pending, 1e-300)
+    else:
         probability[:, arcs[delay[arcs] < waited]] = 0
-        return outset.time
-    # An exponential wait has no memory, so what is still under way starts afresh.
-    chance = probability[slot_of(outset.time).repeat(degree), arcs]
-    pending = chance * np.exp(-waited / np.maximum(delay[arcs], 1e-12))
-    probability[:, arcs] = pending / np.maximum(1 - chance + pending, 1e-300)
-    return np.full(len(outset.time), outset.known_until)

@@ -65,14 +65,15 @@ class Evaluation:
     def report(self) -> dict[str, Any]:
         """Gains are fractions: 0.3 is 30%."""
         rows = {}
-        for rival in self.rivals(self.forecasts[0]):
-            table = self.topics(rival)
+        tables = {rival: self.topics(rival) for rival in self.rivals(self.forecasts[0])}
+        for rival, table in tables.items():
             rows[rival] = {
                 **scores.mean_gains(table["gain_volume"], table["gain_dynamics"]),
                 **{f"error_{m}": scores.defined_mean(table[f"error_{m}"]) for m in scores.MEASURES},
             }
         scored = {
-            f"scored_on_{m}": np.isfinite(self.topics()[f"gain_{m}"]).sum() for m in scores.MEASURES
+            f"scored_on_{m}": np.isfinite(tables["tbasic"][f"gain_{m}"]).sum()
+            for m in scores.MEASURES
         }
         fit = self.fitted.report()
         kept = "precision_social", "precision_all", "delay_scale_hours", "delays", "adjustment"

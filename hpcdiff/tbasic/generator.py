@@ -206,8 +206,8 @@ def _wave(
             corpus.graph, history, topic, Outset(start, first, times, start, times), truth
         )
         key = stream_key(truth.seed, "topic", definition.name)
-        events = runner.spread(key, 0, 1, ["cascades"]).tables["cascades"]
-        user, time = events["node"], start + runner.elapsed(events["time"])
+        _, user, hours = runner.adoptions(key, 0, 1)
+        time = start + runner.elapsed(hours)
         again = np.arange(len(user)).repeat(rng.poisson(values["repeats"], len(user)))
         time = np.concatenate([time, time[again] + rng.exponential(HOUR / 2, len(again))])
         text = f"#{definition.keywords[0].title()} {definition.keywords[1]}!"

@@ -6,6 +6,7 @@ from scipy.special import logit
 
 from hpcdiff import HpcdiffError
 from hpcdiff.simulation.engine import simulate, sweep
+from hpcdiff.tbasic import diffusion
 from hpcdiff.tbasic.attributes import DAY, HOUR, MONTH, History
 from hpcdiff.tbasic.corpus import read_corpus
 from hpcdiff.tbasic.diffusion import Outset, TopicSpread
@@ -42,13 +43,25 @@ def test_certain_diffusion_takes_shortest_paths(corpus):
     start = corpus.time[0] + 9.3 * DAY
     outset = Outset(start, np.array([7], np.int32), np.array([start]), start, np.array([start]))
     runner = TopicSpread(graph, history, 0, outset, model({"intercept": 50}).fitted())
-    events = runner.spread(0, 0, 1, ["cascades"]).tables["cascades"]
+    _, user, when = runner.adoptions(0, 0, 1)
     activity = history.profiles(graph.target, 0, start).activity
     hours = dijkstra(csr_array((10 * (1 - activity), graph.target, graph.offset)), indices=7)
-    assert len(events["node"]) == np.isfinite(hours).sum() > 1000
-    np.testing.assert_allclose(
-        runner.elapsed(events["time"]) / HOUR, hours[events["node"]], atol=1e-9
-    )
+    assert len(user) == np.isfinite(hours).sum() > 1000
+    np.testing.assert_allclose(runner.elapsed(when) / HOUR, hours[user], atol=1e-9)
+
+
+@pytest.mark.parametrize("delays", ["fixed", "exponential"])
+def test_runs_on_growing_parts_are_those_on_the_whole_graph(corpus, delays, monkeypatch):
+    history, start = History(corpus, posted_topics(corpus), MONTH), corpus.time[0] + 9.3 * DAY
+    times = start + HOUR * np.arange(60) // 20
+    outset = Outset(start, np.arange(60, dtype=np.int32)[::-1], times, times[-1], times)
+    fitted = model({"intercept": -2.6, "H": 2, "I_sender": 1}, delays=delays).fitted()
+    runs = []
+    for share in 0, np.inf:
+        monkeypatch.setattr(diffusion, "_SHARE_FOR_PARTS", share)
+        runs.append(TopicSpread(corpus.graph, history, 0, outset, fitted).adoptions(5, 3, 20))
+    assert len(runs[0][1]) > 2 * 20 * 60
+    np.testing.assert_equal(*runs)
 
 
 def test_hop_j_of_a_chain_is_reached_with_p_to_the_j():
