@@ -41,11 +41,12 @@ def place_split_times(
         if pair := next((pair for pair in pairs if _is_split(*pair, example)), None):
             places[field.name], places[field.name + CLOCK] = pair
         elif header and field.chosen is None:
+            cure = f"choose one with {field.option}" if field.option else "remove one"
             for day, clock in set(pairs) & set(_named_pairs(own, names)):
                 require(
-                    not (_PERHAPS_CLOCK_TIME.fullmatch(example(clock)) and _is_day(example(day))),
-                    f"{source} has the columns {header[day]!r} and {header[clock]!r}; write the "
-                    f"second as hh:mm to use both, or choose one with {field.option or 'its name'}",
+                    not _may_be_split(example(day), example(clock)),
+                    f"{source} has the columns {header[day]!r} and {header[clock]!r}; write them "
+                    f"as 2024-01-31 and 09:00 to use both, or {cure}",
                 )
     return places
 
@@ -81,6 +82,12 @@ def _adjacent_pairs(own: int, names: Sequence[str]) -> list[tuple[int, int]]:
 
 def _is_split(day: int, clock: int, example: Example) -> bool:
     return bool(_CLOCK_TIME.match(example(clock))) and _is_day(example(day))
+
+
+def _may_be_split(day: str, clock: str) -> bool:
+    if _CLOCK_TIME.match(clock):
+        return bool(day) and ":" not in day  # such as a spreadsheet's serial date
+    return bool(_PERHAPS_CLOCK_TIME.fullmatch(clock)) and _is_day(day)
 
 
 def _is_day(cell: str) -> bool:
