@@ -34,6 +34,16 @@ cdef inline bint is_plain(const uint8_t* text, uint8_t separator) noexcept nogil
     return ((((word - ones * (CR + 1)) & ~word) | ((other - ones) & ~other)) & (ones << 7)) == 0
 
 
+cpdef bint is_error_value(const uint8_t* text) noexcept nogil:
+    """Whether text starts as a spreadsheet's #N/A, #REF! or #DIV/0!, and so is no comment."""
+    cdef int end = 1
+    if text[0] != c"#":
+        return False
+    while c"A" <= text[end] <= c"Z" or text[end] in b"/0":
+        end += 1
+    return end > 3 and (text[end] in b"!?" or (end == 4 and text[2] == c"/"))
+
+
 cdef class Splitter:
     """Splits one file, block by block. Column c goes to output slots[c], or nowhere if that is -1.
 
@@ -97,7 +107,7 @@ cdef class Splitter:
             cells = filled = breaks = 0
             while role[at[0]] & BLANK:
                 at += 1
-            if at[0] in b"#%" and self.is_comment(at[1]):
+            if at[0] in b"#%" and self.is_comment(at):
                 while not role[at[0]] & ENDS_ROW:
                     at += 1
             while True:
@@ -153,8 +163,10 @@ cdef class Splitter:
             start[0], self.line = at, line
         return rows
 
-    cdef inline bint is_comment(self, uint8_t second) noexcept nogil:
-        return self.comments == MARKED or (self.comments == SPACED and self.role[second])
+    cdef inline bint is_comment(self, const uint8_t* line) noexcept nogil:
+        if self.comments == MARKED:
+            return not is_error_value(line)
+        return self.comments == SPACED and self.role[line[1]]
 
 
 def whole_numbers(const int64_t[::1] offsets, const uint8_t[::1] data):

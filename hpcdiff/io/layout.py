@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from hpcdiff._ext.cells import Comments
+from hpcdiff._ext.cells import Comments, is_error_value
 from hpcdiff.io.fields import Field, chosen_position, find_named
 
 BLANKS = " "  # the separator that stands for any run of spaces and tabs
@@ -53,7 +53,7 @@ class _Row(NamedTuple):
 
     @property
     def marked(self) -> bool:
-        return self.cells[0].startswith(("#", "%"))
+        return self.cells[0].startswith(("#", "%")) and not is_error_value(self.cells[0].encode())
 
 
 class _Reading:

@@ -104,6 +104,8 @@ def test_hashtags_and_names_are_data(saved):
         ("user;time\na;1,234\n", "line 2: the time '1,234' is ambiguous"),
         ("user;time\na;980\nb;1.250\n", "line 3: the time '1.250' is ambiguous"),
         ("user,time\n5,1\n1.23457E+17,2\n", "line 3: the user has lost digits"),
+        ("time,user\n#DIV/0!,a\n1,b\n2,c\n", "line 2: the time '#DIV/0!'"),
+        ("time,user\n" + "1,b\n" * 400 + "#N/A,a\n", "line 402: the time '#N/A'"),
         ("user,time,hour\na,45292,09:00\n", "columns 'time' and 'hour'; write"),
         ("user,date,time\na,2024-01-01,0900\n", "columns 'date' and 'time'; write"),
         ("user,date,time\na,2024-01-01,09:00\nb,2024-01-02,\n", "line 3: the time is empty"),
