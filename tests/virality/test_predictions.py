@@ -13,7 +13,7 @@ from hpcdiff import HpcdiffError
 from hpcdiff.analysis.virality.estimator import ViralityPredictor
 
 CHANCES = ["p_top10", "p_top5", "p_top1"]
-STORED = Path(__file__).with_name("predictor-1.h5")
+STORED = Path(__file__).parents[1] / "stored/1/predictor.h5"
 
 
 def scores(predictor, events, **options):

@@ -7,11 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.errors import HpcdiffError
 from hpcdiff.io.atomic import PathLike, atomic_path
 from hpcdiff.io.hdf5 import open_file, read_text
 
 _BATCH_VALUES = 1 << 22
+_VECTORS = {
+    "nodes": ("nodes", "vector"),
+    "cascades": ("cascades", "vector"),
+    "influence": ("nodes", "influence"),
+    "selectivity": ("nodes", "selectivity"),
+}
 
 
 def info(path: PathLike) -> dict[str, Any]:
@@ -25,7 +31,6 @@ def info(path: PathLike) -> dict[str, Any]:
 
 def _vectors(path: PathLike, side: str, name: str) -> Iterator[dict[str, Any]]:
     with open_file(path) as file:
-        require(f"{side}/{name}" in file, f"this kind of model has no {side}/{name}")
         table = file[f"{side}/{name}"]
         step = _BATCH_VALUES // table.shape[1]
         for start in range(0, len(table), step):
@@ -65,12 +70,12 @@ def write_word2vec(path: PathLike, output: PathLike) -> dict[str, Any]:
     return {"rows": nodes}
 
 
-TABLES = {
-    "nodes": partial(_vectors, side="nodes", name="vector"),
-    "cascades": partial(_vectors, side="cascades", name="vector"),
-    "influence": partial(_vectors, side="nodes", name="influence"),
-    "selectivity": partial(_vectors, side="nodes", name="selectivity"),
-    "history": history_table,
-}
+def tables(path: PathLike) -> dict[str, Any]:
+    with open_file(path) as file:
+        held = {table: at for table, at in _VECTORS.items() if "/".join(at) in file}
+    vectors = {table: partial(_vectors, side=at[0], name=at[1]) for table, at in held.items()}
+    return {**vectors, "history": history_table}
+
+
 WRITERS = {"word2vec": write_word2vec}
 ENDINGS = dict.fromkeys((".txt", ".vec", ".w2v"), "word2vec")
