@@ -10,6 +10,7 @@ import pyarrow as pa
 from hpcdiff.durations import in_time_unit
 from hpcdiff.errors import require
 from hpcdiff.io.tables import Field, read_table
+from hpcdiff.progress import note
 
 _CALLERS = ("sender", "from", "source", "src", "caller_id", "calling", "calling_number", "a_number")
 _CALLEES = (
@@ -17,17 +18,24 @@ _CALLEES = (
     *("callee_id", "called", "called_number", "b_number"),
 )
 _STARTS = ("start_time", "call_start", "timestamp", "datetime", "time", "date")
+_DURATIONS = "duration", "call_duration", "dur", "length", "call_length", "talk_time"
+
+
+def _with_unit(*units: str) -> tuple[str, ...]:
+    return tuple(f"{name} {unit}" for name in _DURATIONS for u in units for unit in (u, f"in {u}"))
+
+
 # A duration column whose name gives its unit.
 _TIMED = {
-    "duration_s": ("duration_sec", "duration_secs", "duration_seconds", "seconds", "billsec"),
-    "duration_ms": ("duration_millis", "duration_milliseconds"),
-    "duration_m": ("duration_min", "duration_mins", "duration_minutes", "minutes"),
+    "duration_s": (*_with_unit("s", "sec", "secs", "seconds"), "seconds", "billsec"),
+    "duration_ms": _with_unit("ms", "millis", "milliseconds"),
+    "duration_m": (*_with_unit("min", "mins", "minutes"), "minutes"),
 }
 _FIELDS = (
     Field("caller", "id", _CALLERS, position=0, space="subscriber"),
     Field("callee", "id", _CALLEES, position=1, space="subscriber"),
     Field("start", "time", _STARTS, position=2),
-    Field("duration", "number", ("call_duration", "dur", "length"), optional=True, position=3),
+    Field("duration", "number", _DURATIONS, optional=True, position=3),
     *(Field(name, "number", aliases, optional=True) for name, aliases in _TIMED.items()),
     Field("end", "time", ("end_time", "call_end"), optional=True),
     Field("caller_cell", "id", ("cell", "cell_id"), optional=True, space="cell", blanks=True),
@@ -62,6 +70,8 @@ def read_columns(
     elif "duration" in columns and unit:
         require(table.time_unit, f"durations are in {unit}, so name the times' unit: --time-unit")
         columns["duration"] *= in_time_unit(f"1{unit}", table.time_unit)
+    elif "duration" not in columns:
+        note("hpcdiff: no column of durations was found, so calls last no time (--duration-column)")
     for name in columns.keys() & {"caller_cell", "callee_cell"}:
         if not table.id_text[name][0].as_py():  # The empty id comes first.
             columns[name] -= 1

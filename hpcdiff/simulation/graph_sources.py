@@ -69,6 +69,8 @@ def _from_edge_list(source: Any, directed: bool | None) -> Graph:
         path, made = Path(source), ", ".join(map(usage, GENERATORS))
         require(path.exists(), f"{path}: no such file. A graph is an edge list, or one of {made}")
         lines = sample_lines(path) if path.is_file() and not starts_with(path, b"PAR1") else []
+        is_matrix = any(line.startswith("%%MatrixMarket") for line in lines[:1])
+        require(not is_matrix, f"{path} is a Matrix Market file; pass scipy.io.mmread's matrix")
         if network := read_netinf_network(path, lines):
             return network
         if directed is None and any(map(_SAYS_DIRECTED.search, lines[:5])):

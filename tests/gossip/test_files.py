@@ -39,6 +39,7 @@ def star_file(path, header, row):
     [
         ("caller,callee,start,duration", "007,{to},{ms},30000", {"time_unit": "ms"}),
         ("caller,callee,start,Duration (min)", "007,{to},{ms},0.5", {"time_unit": "ms"}),
+        ("caller,callee,start,Call duration (sec)", "007,{to},{ms},30", {"time_unit": "ms"}),
         ("From;To;Time;Duration", "007;{to};2024-03-01 10:0{i}:00;30", {}),
         ("caller,callee,start,end", "007,{to},2024-03-01T10:0{i}:00Z,2024-03-01T10:0{i}:30Z", {}),
         (
@@ -63,6 +64,12 @@ def test_spellings_of_one_star_agree_and_keep_their_ids(tmp_path, header, row, o
     for calls in read_calls(path, **options), *copies:
         assert detect_gossip(calls, gap="31s").trees()["node"].to_pylist() == ["007", *CALLEES]
         assert len(detect_gossip(calls, gap="30s")) == 0
+
+
+def test_an_unrecognised_duration_column_gets_a_note(tmp_path, capsys):
+    calls = read_calls(star_file(tmp_path / "calls.csv", "from,to,time,Dauer", "007,{to},{i},30"))
+    assert "duration" not in calls.columns
+    assert "--duration-column" in capsys.readouterr().err
 
 
 def test_frames_arrays_and_files_agree(tmp_path):

@@ -104,6 +104,7 @@ def test_spellings_of_one_netinf_network(tmp_path, text):
         (b"0,a\n1,b\n\n0,9\n0,1\n", "line 4: an edge must join two nodes"),
         (b"0,a\n1,Zo\xeb\n\n0,1\n", "line 2: the name is not UTF-8"),
         (b"target source\n1 2 0.5\n2 3 0.5\n", "line 2: 3 cell"),
+        (b"%%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 0.5\n", "Matrix Market"),
     ],
 )
 def test_bad_graph_files_are_named(tmp_path, content, message):
