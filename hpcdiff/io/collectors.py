@@ -26,7 +26,7 @@ _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 # No-break spaces, and the byte-order marks of files that were joined end to end.
 _AMID_UNSEEN = rb"(?s)^(?:\xc2\xa0|\xef\xbb\xbf)*(.+?)(?:\xc2\xa0)*$"
 _SHORTENED = r"^\d[.,]\d{1,5}E\+1[1-9]$"  # 1.23457E+17 stands for many ids.
-_HUGE_PAGE_VALUES = 1 << 20
+_BLOCK_VALUES = 1 << 23
 NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 
 
@@ -38,26 +38,30 @@ class CellError(Exception):
 
 
 class _Growing:
-    """An array that grows in place, so a long column is never held twice."""
+    """A column kept in large blocks. Joining frees them in turn, so it is never held twice."""
 
     def __init__(self, dtype: type) -> None:
-        self._values: np.ndarray = np.empty(0, dtype)
-        self._used = 0
+        self._blocks: list[np.ndarray] = [np.empty(0, dtype)]
+        self._used = 0  # of the last block
 
     def extend(self, values: np.ndarray) -> None:
-        end = self._used + len(values)
-        if end > len(self._values) and len(self._values) < _HUGE_PAGE_VALUES:
-            # NumPy asks for huge pages only when it allocates, not when it resizes.
-            grown = np.empty(4 * end, self._values.dtype)
-            grown[: self._used] = self._values[: self._used]
-            self._values = grown
-        elif end > len(self._values):
-            self._values.resize(end + end // 4, refcheck=False)
-        self._values[self._used : end], self._used = values, end
+        last = self._blocks[-1]
+        if self._used + len(values) > len(last):
+            self._blocks[-1], self._used = last[: self._used], 0
+            size = max(4 * len(values), min(8 * len(last), _BLOCK_VALUES))
+            self._blocks.append(np.empty(size, last.dtype))
+        self._blocks[-1][self._used : self._used + len(values)] = values
+        self._used += len(values)
 
     def finish(self) -> np.ndarray:
-        self._values.resize(self._used, refcheck=False)
-        return self._values
+        self._blocks[-1] = self._blocks[-1][: self._used]
+        end = sum(map(len, self._blocks))
+        column = np.empty(end, self._blocks[0].dtype)
+        while self._blocks:
+            block = self._blocks.pop()
+            column[end - len(block) : end] = block
+            end -= len(block)
+        return column
 
 
 class Collector:
