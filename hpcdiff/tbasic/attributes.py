@@ -96,15 +96,14 @@ class History:
         window = user, *(np.broadcast_to(t, len(user)) for t in (start - self._length, start))
         counts = self._posts.tally(*window, 2 * SLOTS).astype(np.float64)
         by_slot = counts[:, :SLOTS] + counts[:, SLOTS:]
-        ones = np.ones(SLOTS)
-        posts = by_slot @ ones
+        posts = np.einsum("ij->i", by_slot)
         divisor = np.maximum(posts, 1)
         by_slot /= divisor[:, None]
         received = self._received.tally(*window, 1)[:, 0]
         keywords = self.topics.keyword_offset, self.topics.keyword
         personal = np.empty((len(user), len(PERSONAL)), order="F")
         personal[:, 0] = np.minimum(1, posts / (covered / HOUR))
-        personal[:, 1] = counts[:, SLOTS:] @ ones / divisor
+        personal[:, 1] = np.einsum("ij->i", counts[:, SLOTS:]) / divisor
         personal[:, 2] = np.minimum(1, received / (_MENTIONS_PER_MONTH * covered / MONTH))
         group = np.broadcast_to(np.asarray(topic, np.int32), len(user))
         personal[:, 3] = self._used.has_any(*window, group, *keywords)

@@ -19,7 +19,8 @@ from hpcdiff.tbasic.settings import MOST_BINS, seconds
 
 _LARGEST_LOGIT = 200  # The product of three odds stays finite.
 _SHARE_FOR_PARTS = 0.2  # of the cost of setting up the whole graph
-_ARCS_PER_SET_UP = 3000  # Its fixed cost, as a number of arcs.
+# Costs, in that of one arc of the whole graph. Nearly every arc of a part brings a new user.
+_USER_COST, _PART_ARC_COST, _SET_UP_COST = 5, 12, 5000
 
 
 @dataclass(frozen=True)
@@ -114,15 +115,15 @@ class TopicSpread:
         queued = np.full(len(outset.time), outset.known_until) if self._exponential else outset.time
         self._queued_hours = self._start_hour + (queued - outset.start) / HOUR
         self._queued = self._count(np.array([len(queued)]), self._queued_hours)
-        self._arcs_to_spare = _SHARE_FOR_PARTS * (graph.arcs + graph.nodes)
+        self._budget = _SHARE_FOR_PARTS * (graph.arcs + _USER_COST * graph.nodes)
         self._cover(np.unique(outset.user))
 
     def _cover(self, senders: np.ndarray) -> None:
         """Set up the arcs of `senders`, or all arcs."""
         graph = self._graph
         degree = graph.offset[senders + 1] - graph.offset[senders]
-        self._arcs_to_spare -= _ARCS_PER_SET_UP + degree.sum()
-        if self._arcs_to_spare < 0:
+        self._budget -= _SET_UP_COST + _PART_ARC_COST * degree.sum()
+        if self._budget < 0:
             self._users, self._sends = np.arange(graph.nodes, dtype=np.int32), None
         else:
             graph, self._users, self._sends = _part(graph, senders)
@@ -152,7 +153,7 @@ class TopicSpread:
                 return runs.scalars["size"], node, hours
             if self._sends[node].all():
                 return runs.scalars["size"], self._users[node], hours
-            self._arcs_to_spare -= len(node)
+            self._budget -= len(node)
             self._sends[node] = True
             self._cover(self._users[self._sends])
 
