@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, finish, run_python
 
+import hpcdiff
 from hpcdiff.parallel.launcher import find_mpiexec, shared_core_environment
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,3 +48,9 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_python_page_lists_every_public_name():
+    table = re.findall(r"^\| \[.*", (ROOT / "docs/python.md").read_text(), re.M)
+    assert sorted(re.findall(r"`(\w+)`", "".join(table))) == hpcdiff.__all__
+    assert all(callable(getattr(hpcdiff, name)) for name in hpcdiff.__all__)
