@@ -37,7 +37,8 @@ class Case(NamedTuple):
 
 
 _GRAPH = "--graph follows.csv --runs 100 -o runs.csv"
-_RUNS = "'follows.csv', runs=100, output='runs.csv'"
+_RUNS = "'follows.csv', runs=100"
+_SAVED = "export('runs.csv')"
 _POSTS = "--posts posts.csv --follows follows.csv --time-unit s"
 _TABLES = "'posts.csv', 'follows.csv', time_unit='s'"
 _SPANS = "data.h5 --window 1h --horizon 1d"
@@ -58,7 +59,7 @@ CASES = {
         "h.generate_calls(calls={n}, output='out.csv')", reads=False),
     "generate-posts": Case(
         "generate posts --users {twentieths} -o generated",
-        "h.generate_posts(users={twentieths}, output='generated')", smaller=10, reads=False),
+        "h.generate_posts(users={twentieths}).save('generated')", smaller=10, reads=False),
     "import": Case(
         "import events.csv --time-unit s -o data.h5",
         "h.import_data('events.csv', 'out.h5', time_unit='s')"),
@@ -90,19 +91,22 @@ CASES = {
     "virality-evaluate": Case(
         f"virality evaluate {_SPANS}", "h.evaluate_virality('data.h5', '1h', '1d')", True, 10),
     "simulate-ic": Case(
-        f"simulate ic {_GRAPH} {_SPREAD}", f"h.simulate('ic', {_RUNS}, {_SPREADS})", True),
+        f"simulate ic {_GRAPH} {_SPREAD}",
+        f"h.simulate('ic', {_RUNS}, {_SPREADS}).{_SAVED}", True),
     "simulate-asic": Case(
-        f"simulate asic {_GRAPH} {_SPREAD}", f"h.simulate('asic', {_RUNS}, {_SPREADS})", True),
-    "simulate-rumour": Case(f"simulate rumour {_GRAPH}", f"h.simulate('rumour', {_RUNS})", True),
+        f"simulate asic {_GRAPH} {_SPREAD}",
+        f"h.simulate('asic', {_RUNS}, {_SPREADS}).{_SAVED}", True),
+    "simulate-rumour": Case(
+        f"simulate rumour {_GRAPH}", f"h.simulate('rumour', {_RUNS}).{_SAVED}", True),
     "simulate-topics": Case(
         "simulate topics --graph follows.csv --duration 20 --runs 2 -o out.h5",
         "h.simulate('topics', 'follows.csv', duration=20, runs=2, output='out.h5')", True, 10),
     "simulate-gossip-day": Case(
         "simulate gossip-day --runs {n} -o runs.csv",
-        "h.simulate('gossip-day', runs={n}, output='runs.csv')", True, reads=False),
+        "h.simulate('gossip-day', runs={n}).export('runs.csv')", True, reads=False),
     "simulate-gossip-tree": Case(
         "simulate gossip-tree --runs {n} -o runs.csv",
-        "h.simulate('gossip-tree', runs={n}, output='runs.csv')", True, reads=False),
+        "h.simulate('gossip-tree', runs={n}).export('runs.csv')", True, reads=False),
     "sweep": Case("sweep sweep.toml -o out.h5", "h.sweep('sweep.toml', output='out.h5')", True),
     "topics-analyse": Case(
         "topics analyse posts.csv --follows follows.csv --time-unit s",

@@ -3,6 +3,7 @@
 from libc.math cimport exp
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from pairs cimport prefetch
+from rising cimport SEARCH_COST, holds
 
 import numpy as np
 
@@ -171,11 +172,11 @@ def find_parents(const int64_t[::1] offset, const int32_t[::1] followee,
     """For adoptions in order of topic and time, the latest earlier one by a followee, or -1.
 
     Also counts the follows between two adopters of a topic. Followees are scanned, not
-    followers, since nobody follows millions.
+    followers, since nobody follows millions. A long list is searched for the few adopters.
     """
     cdef int32_t[::1] parent = np.empty(user.shape[0], np.int32)
     cdef int32_t[::1] adoption = np.full(offset.shape[0] - 1, -1, np.int32)
-    cdef int64_t topic, i, arc, begin, end, moment = 0, between = 0
+    cdef int64_t topic, i, arc, begin, end, first, degree, moment = 0, between = 0
     cdef int32_t other, latest
     with nogil:
         for topic in range(topic_offset.shape[0] - 1):
@@ -188,8 +189,14 @@ def find_parents(const int64_t[::1] offset, const int32_t[::1] followee,
                     prefetch(&followee[0] + offset[user[i + AHEAD]])
                 if i == begin or time[i] > time[i - 1]:
                     moment = i
-                latest = -1
-                for arc in range(offset[user[i]], offset[user[i] + 1]):
+                latest, first, degree = -1, offset[user[i]], offset[user[i] + 1] - offset[user[i]]
+                if degree > SEARCH_COST * (end - begin):
+                    for other in range(begin, end):
+                        if holds(&followee[first], degree, user[other]):
+                            between += 1
+                            latest = other if other < moment else latest
+                    degree = 0
+                for arc in range(first, first + degree):
                     other = adoption[followee[arc]]
                     between += other >= begin
                     latest = max(latest, other if other < moment else -1)

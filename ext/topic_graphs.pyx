@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
+from rising cimport SEARCH_COST, holds
 
 import numpy as np
 
@@ -121,16 +122,6 @@ cdef enum:
     EDGES = 4
     ARCS_FROM_MEMBERS = 5
     ARCS_AT_ONCE = 256
-    SEARCH_COST = 32  # Reading this many of a row's users takes as long as searching it for one.
-
-
-cdef inline bint holds(const int32_t* rising, int64_t count, int32_t user) noexcept nogil:
-    cdef int64_t half
-    while count > 1:
-        half = count >> 1
-        rising += half * (rising[half - 1] < user)
-        count -= half
-    return rising[0] == user
 
 
 @cython.final

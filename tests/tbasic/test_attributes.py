@@ -105,6 +105,7 @@ def test_attributes_and_probabilities_follow_their_definitions(seed, length):
 @given(st.integers(0, 1000))
 def test_instances_follow_their_definitions(seed):
     posts, follows = random_world(seed)
+    follows += [(hub, f"idol{k}") for hub in ("u1", "u5") for k in range(500)]  # They are searched.
     corpus = read(posts, follows)
     positives, negatives = set(), set()
     for topic, keywords in enumerate([{"p"}, {"r", "s"}]):
