@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 KERNELS := $(wildcard ext/*.* ext/vectorised/*)
+export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: demo test lint bench-setup clean
 
