@@ -3,14 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from hpcdiff.cli.data_options import add_data, read_options
-from hpcdiff.cli.options import (
-    Report,
-    add_parameters,
-    add_seed,
-    command,
-    given,
-    given_parameters,
-)
+from hpcdiff.cli.options import Report, add_parameters, add_seed, command, given, given_parameters
 from hpcdiff.cli.report import render
 from hpcdiff.cluster.study_options import STUDIES, StudyOptions
 from hpcdiff.io.atomic import atomic_path

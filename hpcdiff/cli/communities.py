@@ -1,14 +1,8 @@
 import argparse
 
 from hpcdiff.cli.label_options import add_labels
-from hpcdiff.cli.options import (
-    Report,
-    add_seed,
-    command,
-)
-from hpcdiff.cli.outputs import (
-    add_table,
-)
+from hpcdiff.cli.options import Report, add_seed, command
+from hpcdiff.cli.outputs import add_table
 from hpcdiff.parallel.world import World
 
 EXAMPLE = """hpcdiff communities model.h5 -o labels.csv

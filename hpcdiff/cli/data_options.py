@@ -4,9 +4,7 @@ import argparse
 from dataclasses import fields
 from typing import Any
 
-from hpcdiff.cli.options import (
-    given,
-)
+from hpcdiff.cli.options import given
 from hpcdiff.durations import SECONDS
 from hpcdiff.io.read_options import FORMATS, ReadOptions
 

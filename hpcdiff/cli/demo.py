@@ -1,10 +1,6 @@
 import argparse
 
-from hpcdiff.cli.options import (
-    Report,
-    add_seed,
-    command,
-)
+from hpcdiff.cli.options import Report, add_seed, command
 from hpcdiff.parallel.world import World
 
 

@@ -1,9 +1,6 @@
 import argparse
 
-from hpcdiff.cli.options import (
-    Report,
-    command,
-)
+from hpcdiff.cli.options import Report, command
 from hpcdiff.cli.report import render
 from hpcdiff.parallel.launcher import mpi_library, srun_plugin
 from hpcdiff.parallel.world import World

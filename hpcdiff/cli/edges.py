@@ -1,13 +1,7 @@
 import argparse
 
-from hpcdiff.cli.options import (
-    Report,
-    command,
-)
-from hpcdiff.cli.outputs import (
-    add_table,
-    table_report,
-)
+from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.outputs import add_table, table_report
 from hpcdiff.parallel.world import World
 
 

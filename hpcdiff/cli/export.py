@@ -1,12 +1,7 @@
 import argparse
 
-from hpcdiff.cli.options import (
-    Report,
-    command,
-)
-from hpcdiff.cli.outputs import (
-    add_output,
-)
+from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.outputs import add_output
 from hpcdiff.parallel.world import World
 
 

@@ -5,9 +5,7 @@ import importlib
 from functools import partial
 
 from hpcdiff.cli.lazy import configure_when_chosen
-from hpcdiff.cli.options import (
-    subcommands,
-)
+from hpcdiff.cli.options import subcommands
 
 GENERATORS = {
     "sbm": ("generate_sbm", "cascades on a stochastic block model"),

@@ -2,13 +2,7 @@
 
 import argparse
 
-from hpcdiff.cli.options import (
-    Report,
-    add_parameters,
-    add_seed,
-    command,
-    given_parameters,
-)
+from hpcdiff.cli.options import Report, add_parameters, add_seed, command, given_parameters
 from hpcdiff.parallel.world import World
 from hpcdiff.tbasic.settings import GENERATE
 

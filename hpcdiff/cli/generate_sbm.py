@@ -2,16 +2,8 @@
 
 import argparse
 
-from hpcdiff.cli.options import (
-    Report,
-    add_seed,
-    command,
-    flag,
-    given,
-)
-from hpcdiff.cli.outputs import (
-    add_output,
-)
+from hpcdiff.cli.options import Report, add_seed, command, flag, given
+from hpcdiff.cli.outputs import add_output
 from hpcdiff.parallel.world import World
 
 _OPTIONS = {

@@ -1,13 +1,8 @@
 import argparse
 
 from hpcdiff.cli.data_options import add_data, read_options
-from hpcdiff.cli.options import (
-    Report,
-    command,
-)
-from hpcdiff.cli.outputs import (
-    add_output,
-)
+from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.outputs import add_output
 from hpcdiff.parallel.world import World
 
 

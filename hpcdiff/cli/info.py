@@ -1,9 +1,6 @@
 import argparse
 
-from hpcdiff.cli.options import (
-    Report,
-    command,
-)
+from hpcdiff.cli.options import Report, command
 from hpcdiff.parallel.world import World
 
 

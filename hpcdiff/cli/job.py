@@ -2,15 +2,8 @@ import argparse
 from dataclasses import fields
 
 from hpcdiff.cli.main import COMMANDS
-from hpcdiff.cli.options import (
-    Report,
-    command,
-    given,
-    subcommands,
-)
-from hpcdiff.cli.outputs import (
-    add_output,
-)
+from hpcdiff.cli.options import Report, command, given, subcommands
+from hpcdiff.cli.outputs import add_output
 from hpcdiff.cluster.job import Job
 from hpcdiff.cluster.scripts import job_script
 from hpcdiff.io.atomic import atomic_path

@@ -2,15 +2,8 @@ import argparse
 
 from hpcdiff.cli.data_options import add_data, read_options
 from hpcdiff.cli.label_options import add_labels
-from hpcdiff.cli.options import (
-    Report,
-    add_seed,
-    command,
-    given,
-)
-from hpcdiff.cli.outputs import (
-    add_figure,
-)
+from hpcdiff.cli.options import Report, add_seed, command, given
+from hpcdiff.cli.outputs import add_figure
 from hpcdiff.parallel.world import World
 
 EXAMPLE = """hpcdiff plot model.h5 -o model.png

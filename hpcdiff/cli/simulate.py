@@ -13,9 +13,7 @@ from hpcdiff.cli.options import (
     given_parameters,
     subcommands,
 )
-from hpcdiff.cli.outputs import (
-    add_output,
-)
+from hpcdiff.cli.outputs import add_output
 from hpcdiff.cli.sweep import add_summaries, deliver
 from hpcdiff.errors import require
 from hpcdiff.io.atomic import names_hdf5

@@ -4,15 +4,8 @@ import argparse
 import os
 from typing import TYPE_CHECKING, Any
 
-from hpcdiff.cli.options import (
-    Report,
-    command,
-)
-from hpcdiff.cli.outputs import (
-    add_figure,
-    add_output,
-    add_table,
-)
+from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.outputs import add_figure, add_output, add_table
 from hpcdiff.parallel.world import World
 from hpcdiff.progress import note
 

@@ -13,12 +13,7 @@ from hpcdiff.cli.options import (
     given_parameters,
     subcommands,
 )
-from hpcdiff.cli.outputs import (
-    add_figure,
-    add_output,
-    add_table,
-    table_report,
-)
+from hpcdiff.cli.outputs import add_figure, add_output, add_table, table_report
 from hpcdiff.parallel.world import World
 from hpcdiff.parameters import Parameter
 from hpcdiff.progress import note

@@ -5,16 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from hpcdiff.cli.data_options import add_times
-from hpcdiff.cli.options import (
-    Report,
-    command,
-    subcommands,
-)
-from hpcdiff.cli.outputs import (
-    add_table,
-    named_outputs,
-    table_report,
-)
+from hpcdiff.cli.options import Report, command, subcommands
+from hpcdiff.cli.outputs import add_table, named_outputs, table_report
 from hpcdiff.errors import require
 from hpcdiff.io.atomic import check_writable
 from hpcdiff.parallel.world import World

@@ -4,17 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from hpcdiff.cli.data_options import add_data, read_options
-from hpcdiff.cli.options import (
-    Report,
-    add_parameters,
-    add_seed,
-    command,
-    given,
-    given_parameters,
-)
-from hpcdiff.cli.outputs import (
-    add_output,
-)
+from hpcdiff.cli.options import Report, add_parameters, add_seed, command, given, given_parameters
+from hpcdiff.cli.outputs import add_output
 from hpcdiff.embedding.settings import MODELS, Run
 from hpcdiff.parallel.world import World
 from hpcdiff.parameters import Parameter, declared
