@@ -3,7 +3,7 @@
 import difflib
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -88,15 +88,22 @@ class Checked:
                 object.__setattr__(self, parameter.name, parameter.checked(value))
 
 
-def completed(parameters: Iterable[Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Every parameter's value, checked or by default. None is not given."""
+def checked(parameters: Iterable[Parameter], given: Mapping[str, Any], what: str) -> dict[str, Any]:
+    """These values under their proper names and in their proper types. None is not given."""
     known = {parameter.name: parameter for parameter in parameters}
-    values = {name: parameter.default for name, parameter in known.items()}
+    values: dict[str, Any] = {}
     for key, value in given.items():
-        name = known_name(key, known, "option")
+        name = known_name(key, known, what)
+        require(name not in values, f"{name} is given twice")
         if value is not None:
             values[name] = known[name].checked(value)
     return values
+
+
+def completed(parameters: Collection[Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every parameter's value, checked or by default."""
+    defaults = {parameter.name: parameter.default for parameter in parameters}
+    return defaults | checked(parameters, given, "option")
 
 
 def spelling(name: str) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from hpcdiff.errors import require
-from hpcdiff.parameters import Parameter, known_name
+from hpcdiff.parameters import Parameter, checked, known_name
 
 if TYPE_CHECKING:
     import numpy as np
@@ -116,14 +116,7 @@ class Model:
         return {parameter.name: parameter for parameter in (*common, *self.parameters)}
 
     def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """These values under their proper names and in their proper types. None is not given."""
-        values = {}
-        for key, value in given.items():
-            name = known_name(key, self.all_parameters, f"{self.name} parameter")
-            require(name not in values, f"{name} is given twice")
-            if value is not None:
-                values[name] = self.all_parameters[name].checked(value)
-        return values
+        return checked(self.all_parameters.values(), given, f"{self.name} parameter")
 
     def completed(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Checked values, with the rest filled in from the preset and the defaults."""

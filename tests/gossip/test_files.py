@@ -72,6 +72,11 @@ def test_an_unrecognised_duration_column_gets_a_note(tmp_path, capsys):
     assert "--duration-column" in capsys.readouterr().err
 
 
+def test_a_generator_option_given_twice_is_refused():
+    with pytest.raises(ValueError, match="calls is given twice"):
+        generate_calls(calls=5000, CALLS=6000)
+
+
 def test_frames_arrays_and_files_agree(tmp_path):
     calls = generate_calls(calls=5000, output=tmp_path / "calls.csv")
     frame, expected = pd.read_csv(tmp_path / "calls.csv"), detect_gossip(calls).trees()
