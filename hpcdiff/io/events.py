@@ -100,8 +100,10 @@ def _detect_format(path: Path, options: ReadOptions) -> str | None:
         return None
     if is_gdelt(sample):
         return "gdelt"
-    file = None if options.chosen_columns else detect_line_format(path, sample)
-    return "table" if file is None or _has_known_header(sample) else file.format
+    if options.chosen_columns or _has_known_header(sample):
+        return "table"
+    file = detect_line_format(path, sample)
+    return "table" if file is None else file.format
 
 
 def _has_known_header(sample: list[str]) -> bool:
