@@ -25,12 +25,10 @@ from hpcdiff.cli.outputs import (
 )
 from hpcdiff.durations import SECONDS
 from hpcdiff.gossip.detection import Rules, detect_gossip
-from hpcdiff.gossip.records import import_calls, read_calls
+from hpcdiff.gossip.records import READ_OPTIONS, ROLES, import_calls, read_calls
 from hpcdiff.parallel.world import World
 from hpcdiff.parameters import declared
 
-_ROLES = ("caller", "callee", "start", "duration", "end", "caller_cell", "callee_cell")
-_READING = (*(f"{role}_column" for role in _ROLES), "time_unit", "duration_unit", "date_format")
 _DETECT = "hpcdiff gossip detect calls.csv --time-unit s --gap 20m -o rpis.csv"
 
 
@@ -94,7 +92,7 @@ def _add_calls(parser: argparse.ArgumentParser) -> None:
         help="tables with caller, callee, start and perhaps duration; or one imported file",
     )
     group = parser.add_argument_group("reading CALLS")
-    for role in _ROLES:
+    for role in ROLES:
         group.add_argument(
             flag(f"{role}_column"), metavar="NAME", help="its name, or position from 1"
         )
@@ -113,7 +111,7 @@ def _detect(args: argparse.Namespace, world: World) -> Report:
     Rules(**rules)  # Bad rules are refused before the reading.
     files = named_outputs(args)
     began = time.perf_counter()
-    calls = read_calls(args.calls, world, **given(args, _READING))
+    calls = read_calls(args.calls, world, **given(args, READ_OPTIONS))
     loaded = time.perf_counter()
     found = detect_gossip(calls, comm=world, **rules)
     times = {"read_seconds": loaded - began, "detect_seconds": time.perf_counter() - loaded}
@@ -136,7 +134,7 @@ def _detect(args: argparse.Namespace, world: World) -> Report:
 def _analyse(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.gossip.analysis import analyse_gossip
 
-    options = given(args, (*_READING, "gaps", "shuffles", "seed", "utc_offset"))
+    options = given(args, (*READ_OPTIONS, "gaps", "shuffles", "seed", "utc_offset"))
     report = analyse_gossip(args.calls, comm=world, **options, **given_parameters(args))
 
     def deliver() -> None:
@@ -158,7 +156,7 @@ def _analyse(args: argparse.Namespace, world: World) -> Report:
 def _fit(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.gossip.fitting import fit_gossip
 
-    options = given(args, (*_READING, "runs", "seed", "utc_offset"))
+    options = given(args, (*READ_OPTIONS, "runs", "seed", "utc_offset"))
     fit = fit_gossip(args.calls, comm=world, **options, **given_parameters(args))
 
     def deliver() -> None:
@@ -179,6 +177,6 @@ def _draw(result: Any, path: str | None) -> None:
 
 def _import(args: argparse.Namespace, world: World) -> Report:
     return {
-        **import_calls(args.calls, args.output, **given(args, _READING)),
+        **import_calls(args.calls, args.output, **given(args, READ_OPTIONS)),
         "output": args.output,
     }

@@ -22,7 +22,7 @@ ROLES = ("caller", "callee", "start", "duration", "end", "caller_cell", "callee_
 CELLS = ("caller_cell", "callee_cell")
 BYTES_PER_CALL = 72
 
-_OPTIONS = (*(f"{role}_column" for role in ROLES), "time_unit", "duration_unit", "date_format")
+READ_OPTIONS = (*(f"{role}_column" for role in ROLES), "time_unit", "duration_unit", "date_format")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def read_calls(source: Any, comm: Any = None, **options: Any) -> Calls:
     With several ranks the root's `source` counts, and each rank returns its share.
     """
     for name in options:
-        require(name in _OPTIONS, f"unknown option {name!r}; use {', '.join(_OPTIONS)}")
+        require(name in READ_OPTIONS, f"unknown option {name!r}; use {', '.join(READ_OPTIONS)}")
     given = {name: value for name, value in options.items() if value is not None}
     for name in "time_unit", "duration_unit":
         require(given.get(name, "s") in SECONDS, f"{name} must be one of {', '.join(SECONDS)}")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-_Z = 1.959963984540054
+Z_95 = 1.959963984540054
 
 
 def _student_quantile(runs: int) -> float:
@@ -15,8 +15,8 @@ def _student_quantile(runs: int) -> float:
 
         return float(stdtrit(freedom, 0.975))
     # The expansion in 1 / freedom is good to 7 digits here.
-    terms = _Z, (_Z**3 + _Z) / 4, (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96
-    terms += ((3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,)  # type: ignore[assignment]
+    terms = Z_95, (Z_95**3 + Z_95) / 4, (5 * Z_95**5 + 16 * Z_95**3 + 3 * Z_95) / 96
+    terms += ((3 * Z_95**7 + 19 * Z_95**5 + 17 * Z_95**3 - 15 * Z_95) / 384,)  # type: ignore[assignment]
     return sum(term / freedom**power for power, term in enumerate(terms))
 
 
@@ -50,6 +50,6 @@ def mean_interval(sums: np.ndarray, squares: np.ndarray, runs: int) -> tuple[np.
 def share_interval(successes: np.ndarray, runs: int) -> tuple[np.ndarray, ...]:
     """Wilson's interval, which keeps a width when no run, or every run, succeeds."""
     share = successes / runs
-    centre = (successes + _Z**2 / 2) / (runs + _Z**2)
-    margin = _Z * np.sqrt(successes * (1 - share) + _Z**2 / 4) / (runs + _Z**2)
+    centre = (successes + Z_95**2 / 2) / (runs + Z_95**2)
+    margin = Z_95 * np.sqrt(successes * (1 - share) + Z_95**2 / 4) / (runs + Z_95**2)
     return np.clip(centre - margin, 0, share), np.clip(centre + margin, share, 1)

@@ -9,6 +9,7 @@ import numpy as np
 
 from hpcdiff.io.atomic import PathLike
 from hpcdiff.io.hdf5 import create_file, open_file, read_parameters, to_json, write_text
+from hpcdiff.simulation.intervals import Z_95
 
 KIND = "tbasic"
 ATTRIBUTES = (
@@ -17,7 +18,6 @@ ATTRIBUTES = (
     "H",
 )
 TERMS = "intercept", *ATTRIBUTES
-_Z = 1.959963984540054
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Fitted:
 
     def table(self) -> dict[str, Any]:
         """Each term's posterior mode and 95% interval."""
-        weight, margin = self.weights, _Z * np.sqrt(self.covariance.diagonal())
+        weight, margin = self.weights, Z_95 * np.sqrt(self.covariance.diagonal())
         return {"term": TERMS, "weight": weight, "low": weight - margin, "high": weight + margin}
 
     def coefficients(self) -> list[dict[str, Any]]:
