@@ -161,9 +161,9 @@ cdef class Cascades:
         if self.timed:
             self.delay, self.earliest = delay, np.full(nodes, np.inf)
             self.offers = np.empty((most_arcs + 1) * sizeof(arrival_t), np.uint8)
-            mean_delay = np.mean(delay) if len(delay) else 0
-            arcs, mean_delay = scale or (max(target.shape[0], nodes), mean_delay)
-            self.size_buckets(arcs, mean_delay)
+            if scale is None:
+                scale = max(target.shape[0], nodes), np.mean(delay) if len(delay) else 0
+            self.size_buckets(scale[0], scale[1])
         else:
             self.reached = np.zeros(nodes, np.uint8)
 

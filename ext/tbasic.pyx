@@ -195,11 +195,11 @@ def find_parents(const int64_t[::1] offset, const int32_t[::1] followee,
                         if holds(&followee[first], degree, user[other]):
                             between += 1
                             latest = other if other < moment else latest
-                    degree = 0
-                for arc in range(first, first + degree):
-                    other = adoption[followee[arc]]
-                    between += other >= begin
-                    latest = max(latest, other if other < moment else -1)
+                else:
+                    for arc in range(first, first + degree):
+                        other = adoption[followee[arc]]
+                        between += other >= begin
+                        latest = max(latest, other if other < moment else -1)
                 parent[i] = latest if latest >= begin else -1
     return np.asarray(parent), between
 

@@ -167,14 +167,14 @@ cdef class TopicGraphs:
                     arc.followed = earlier[j]
                     arcs[found] = arc
                     found += last_cell[arc.followed] >= since and holds(group, length, arc.followed)
-                length = 0
-            while length:
-                for j in range(GROUP):
-                    arc.followed = group[j]
-                    arcs[found] = arc
-                    found += last_cell[arc.followed] >= since
-                group += GROUP
-                length -= GROUP
+            else:
+                while length:
+                    for j in range(GROUP):
+                        arc.followed = group[j]
+                        arcs[found] = arc
+                        found += last_cell[arc.followed] >= since
+                    group += GROUP
+                    length -= GROUP
             if found >= ARCS_AT_ONCE or i == count - 1:
                 for arc in arcs[:found if cell_rows else 0]:
                     j = max(self.first_cell[arc.follower], self.first_cell[arc.followed])
