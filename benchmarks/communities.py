@@ -20,13 +20,13 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from hpcdiff import CascadeEmbedding, PairwiseEmbedding, generate_sbm, load_model, read_cascades
-from hpcdiff.analysis.agreement import agreement
-from hpcdiff.analysis.communities import communities
-from hpcdiff.analysis.power_law import fit_power_law
+from hpcdiff.community.agreement import agreement
+from hpcdiff.community.communities import communities
+from hpcdiff.description.power_law import fit_power_law
+from hpcdiff.graphs.sources import load_graph
+from hpcdiff.io.storage.truth import read_truth
 from hpcdiff.rng import stream_key
-from hpcdiff.simulation.graph_sources import load_graph
-from hpcdiff.simulation.sbm import read_truth
-from hpcdiff.simulation.spread import Spread
+from hpcdiff.spread.cascades import Spread
 
 Rows = Iterator[dict[str, Any]]
 

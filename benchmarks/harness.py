@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from hpcdiff.cli.report import render
-from hpcdiff.io.hdf5 import to_json
+from hpcdiff.io.storage.hdf5 import to_json
 from hpcdiff.parallel.launcher import find_mpiexec
+from hpcdiff.report import render
 
 
 def options(description: str | None) -> argparse.ArgumentParser:

@@ -13,7 +13,7 @@ from harness import best_seconds, options, show
 from inputs import skewed_events
 
 from hpcdiff.io.sources import import_data
-from hpcdiff.io.write_table import coded, write_table
+from hpcdiff.io.tables.writer import coded, write_table
 from hpcdiff.memory import peak_memory
 
 

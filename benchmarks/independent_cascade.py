@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from harness import options, show
 
+from hpcdiff.graphs.graph import Graph
+from hpcdiff.graphs.sources import load_graph
 from hpcdiff.simulation.engine import simulate
-from hpcdiff.simulation.graph import Graph
-from hpcdiff.simulation.graph_sources import load_graph
 
 # A source, its direction, and chances below and above its epidemic threshold.
 GRAPHS = {

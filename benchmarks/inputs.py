@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hpcdiff.io.build import build_cascades
-from hpcdiff.io.cascades import CascadeData
+from hpcdiff.io.arranging.build import build_cascades
+from hpcdiff.io.storage.cascades import CascadeData
 
 
 def _zipf_codes(rng: np.random.Generator, size: int, draws: int, exponent: float) -> np.ndarray:

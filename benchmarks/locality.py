@@ -5,11 +5,11 @@ import scipy.sparse
 from harness import best_seconds, options, show
 from inputs import skewed_cascades
 
-from hpcdiff.io.build import build_cascades
-from hpcdiff.io.cascades import CascadeData
-from hpcdiff.io.locality import locality_order
+from hpcdiff.io.arranging.build import build_cascades
+from hpcdiff.io.arranging.locality import locality_order
 from hpcdiff.io.sources import read_cascades
-from hpcdiff.simulation.sbm import generate_sbm
+from hpcdiff.io.storage.cascades import CascadeData
+from hpcdiff.spread.sbm import generate_sbm
 
 RANKS = (2, 64, 1024)
 

@@ -20,7 +20,7 @@ import harness
 from inputs import skewed_cascades
 
 from hpcdiff import generate_sbm, import_data
-from hpcdiff.cluster.studies import bench
+from hpcdiff.hpc.studies import bench
 from hpcdiff.parallel.launcher import find_mpiexec
 from hpcdiff.parallel.world import allowed_cores
 

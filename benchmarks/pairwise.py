@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from training import implicit_epochs, responses
 
 from hpcdiff import CascadeData, PairwiseEmbedding, generate_sbm, read_cascades, strongest_edges
-from hpcdiff.simulation.graph_sources import load_graph
+from hpcdiff.graphs.sources import load_graph
 
 Links = list[tuple[str, str]]
 

@@ -3,8 +3,8 @@
 import random
 from itertools import pairwise
 
-from hpcdiff.simulation.graph import Graph
-from hpcdiff.simulation.rumour import slot_width
+from hpcdiff.graphs.graph import Graph
+from hpcdiff.spread.rumour import slot_width
 
 
 def on_complete_graph(nodes: int, rng: random.Random) -> tuple[int, int]:

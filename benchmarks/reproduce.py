@@ -14,9 +14,9 @@ from harness import hpcdiff, options, show
 from virality import virality_study
 
 from hpcdiff import generate_sbm, load_model
-from hpcdiff.analysis.communities import communities
-from hpcdiff.analysis.layout import Excerpt
-from hpcdiff.analysis.learning import agreement_by_epoch
+from hpcdiff.community.communities import communities
+from hpcdiff.community.layout import Excerpt
+from hpcdiff.community.learning import agreement_by_epoch
 from hpcdiff.errors import import_extra
 from hpcdiff.parallel.launcher import shared_core_environment
 from hpcdiff.plots import model as panels

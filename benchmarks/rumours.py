@@ -8,8 +8,8 @@ import numpy as np
 import plain_rumour
 from harness import best_seconds, options, show
 
+from hpcdiff.graphs.sources import load_graph
 from hpcdiff.simulation.engine import simulate
-from hpcdiff.simulation.graph_sources import load_graph
 
 GRAPHS = (
     "complete:10000",

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from inputs import skewed_events
 
-from hpcdiff.io.write_table import write_table
+from hpcdiff.io.tables.writer import write_table
 
 _DAYS = 60
 _LONG_ID = "https://example.org/nachrichten/région/2024/a-long-headline-that-ids-all-share?id="

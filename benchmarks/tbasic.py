@@ -15,7 +15,7 @@ import numpy as np
 
 from hpcdiff.simulation.engine import run_prepared
 from hpcdiff.simulation.model import Batch
-from hpcdiff.simulation.spread import Spread
+from hpcdiff.spread.cascades import Spread
 from hpcdiff.tbasic.attributes import HOUR, History
 from hpcdiff.tbasic.corpus import read_corpus
 from hpcdiff.tbasic.diffusion import TopicSpread, edge_probabilities, observe

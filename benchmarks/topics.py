@@ -12,10 +12,10 @@ import numpy as np
 import plain_topics
 from harness import best_seconds, hpcdiff, options, show
 
-from hpcdiff.analysis.topic_graphs import analyse_topics
+from hpcdiff.graphs.sources import load_graph
 from hpcdiff.simulation.engine import simulate
-from hpcdiff.simulation.graph_sources import load_graph
-from hpcdiff.simulation.topics import PRESETS
+from hpcdiff.topics.analysis import analyse_topics
+from hpcdiff.topics.model import PRESETS
 
 SMALL_WORLD = "watts-strogatz:{},20,0.1"
 

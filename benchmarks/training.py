@@ -25,7 +25,7 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from hpcdiff import CascadeData, CascadeEmbedding, generate_sbm, read_cascades
-from hpcdiff.io.cascades import create_cascades
+from hpcdiff.io.storage.cascades import create_cascades
 
 INPUTS: dict[str, Callable[[], CascadeData]] = {
     "easy": lambda: generate_sbm("easy")[0],

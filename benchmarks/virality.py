@@ -11,12 +11,12 @@ from inputs import skewed_cascades
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.metrics import average_precision_score
 
-from hpcdiff.analysis.virality.estimator import ViralityPredictor
-from hpcdiff.analysis.virality.evaluation import evaluate_virality
-from hpcdiff.analysis.virality.fitting import require_labels
-from hpcdiff.analysis.virality.splits import Split, split_cascades
-from hpcdiff.analysis.virality.windows import Events
 from hpcdiff.durations import in_time_unit
+from hpcdiff.forecast.virality.estimator import ViralityPredictor
+from hpcdiff.forecast.virality.evaluation import evaluate_virality
+from hpcdiff.forecast.virality.fitting import require_labels
+from hpcdiff.forecast.virality.splits import Split, split_cascades
+from hpcdiff.forecast.virality.windows import Events
 from hpcdiff.io.sources import import_data, read_cascades
 from hpcdiff.memory import peak_memory
 from hpcdiff.plots.virality import draw_divergence, draw_f1

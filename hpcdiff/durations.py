@@ -8,7 +8,7 @@ from hpcdiff.errors import HpcdiffError, require
 
 SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
-Duration = str | float | timedelta
+type Duration = str | float | timedelta
 
 
 def parse_duration(duration: Duration) -> tuple[float, str | None]:
@@ -19,6 +19,11 @@ def parse_duration(duration: Duration) -> tuple[float, str | None]:
     if not match or (match[2] and match[2] not in SECONDS) or math.isinf(float(match[1])):
         raise HpcdiffError(f"{duration!r} is not a duration; write it like 90s, 20m, 2.5h or 7d")
     return float(match[1]), match[2] or None
+
+
+def any_duration(duration: Duration) -> Duration:
+    parse_duration(duration)
+    return duration
 
 
 def positive_duration(duration: Duration) -> Duration:

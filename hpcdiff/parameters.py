@@ -1,11 +1,11 @@
 """What users may set, declared once for the command line, Python and sweep files."""
 
-import difflib
 import math
 import numbers
+import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Self
 
 from hpcdiff.errors import HpcdiffError, require
 
@@ -44,7 +44,7 @@ class Parameter:
                 return converted
         except HpcdiffError as error:
             raise HpcdiffError(f"{self.name}: {error}") from None
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             pass
         raise HpcdiffError(f"{self.name} must be {self._allowed()}, not {value!r}")
 
@@ -72,20 +72,36 @@ def setting(kind: Any, default: Any, help: str, **limits: Any) -> Any:
     return field(default=default, metadata={"parameter": parameter})
 
 
-def declared(settings: Any) -> list[Parameter]:
+def declared(settings: Checked | type[Checked]) -> list[Parameter]:
     """The `setting` fields of a dataclass."""
     own = (item for item in fields(settings) if item.metadata)
     return [replace(item.metadata["parameter"], name=item.name) for item in own]
 
 
+@dataclass(kw_only=True, eq=False)
 class Checked:
-    """Checks and converts the `setting` fields of a frozen dataclass."""
+    """A dataclass that refuses unknown keywords, and checks and converts its `setting` fields."""
+
+    def __new__(cls, *_: object, **keywords: object) -> Self:
+        require_known(keywords, [item.name for item in fields(cls)])
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         for parameter in declared(self):
             value = getattr(self, parameter.name)
-            if value is not None or parameter.default is not None:
-                object.__setattr__(self, parameter.name, parameter.checked(value))
+            given = parameter.default if value is None else parameter.checked(value)
+            setattr(self, parameter.name, given)
+
+
+def split_options(
+    options: Mapping[str, object],
+    *groups: type[Checked] | Collection[Parameter],
+    what: str = "option",
+) -> list[dict[str, Any]]:
+    """For each group, the options that it declares, checked. One that none declares is refused."""
+    parameters = [declared(group) if isinstance(group, type) else group for group in groups]
+    values = checked((each for group in parameters for each in group), options, what)
+    return [{p.name: values[p.name] for p in group if p.name in values} for group in parameters]
 
 
 def checked(parameters: Iterable[Parameter], given: Mapping[str, Any], what: str) -> dict[str, Any]:
@@ -106,6 +122,13 @@ def completed(parameters: Collection[Parameter], given: Mapping[str, Any]) -> di
     return defaults | checked(parameters, given, "option")
 
 
+SEED = Parameter("seed", int, 0, "random seed", low=0, high=2**63 - 1)
+
+
+def seed_setting() -> Any:
+    return field(default=SEED.default, metadata={"parameter": SEED})
+
+
 def spelling(name: str) -> str:
     """Names are the same in any letter case, and with dashes or underscores."""
     return name.strip().lower().replace("-", "_")
@@ -116,9 +139,22 @@ def known_name(name: object, known: Iterable[str], what: str) -> str:
     spelt = {spelling(each): each for each in known}
     if (given := spelling(str(name))) in spelt:
         return spelt[given]
-    near = difflib.get_close_matches(given, spelt, 1)
+    raise _unknown(name, spelt.values(), what)
+
+
+def require_known(keywords: Iterable[str], known: Collection[str]) -> None:
+    for name in keywords:
+        if name not in known:
+            raise _unknown(name, known, "option")
+
+
+def _unknown(name: object, known: Iterable[str], what: str) -> HpcdiffError:
+    import difflib
+
+    spelt = {spelling(each): each for each in known}
+    near = difflib.get_close_matches(spelling(str(name)), spelt, 1)
     hint = f"did you mean {spelt[near[0]]}? " if near else ""
-    raise HpcdiffError(
+    return HpcdiffError(
         f"unknown {what} {name!r}; {hint}The choices are: {', '.join(spelt.values()) or 'none'}"
     )
 
@@ -139,7 +175,23 @@ def _whole(value: Any) -> int:
 
 
 def _truth(value: Any) -> bool:
-    return bool(["false", "true"].index(str(value).lower()))
+    return bool(["false", "true", "0", "1"].index(str(value).lower()) % 2)
+
+
+def path_like(value: Any) -> str | os.PathLike[str]:
+    os.fspath(value)
+    return value
+
+
+def column_name(value: Any) -> str | int:
+    return value if isinstance(value, str) else _whole(value)
+
+
+def _text(value: Any) -> str:
+    """Numbers, dates and paths have one spelling. A collection or a flag is a mistake."""
+    if isinstance(value, bool | Collection) and not isinstance(value, str):
+        raise TypeError
+    return str(value)
 
 
 def _ids(value: Any) -> list[str]:
@@ -154,7 +206,16 @@ _CONVERTERS: dict[Any, Any] = {
     float: _real,
     int: _whole,
     bool: _truth,
+    str: _text,
     list: _ids,
     object: lambda value: value,
 }
-_KINDS = {float: "a number", int: "a whole number", bool: "true or false", list: "a list of ids"}
+_KINDS = {
+    float: "a number",
+    int: "a whole number",
+    bool: "true or false",
+    str: "text",
+    list: "a list of ids",
+    path_like: "a path",
+    column_name: "a column's name, or its position from 1",
+}

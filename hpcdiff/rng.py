@@ -21,5 +21,5 @@ def stream_key(seed: int, *purpose: str | int) -> int:
     return int.from_bytes(hashlib.blake2b(label.encode(), digest_size=8).digest(), "little")
 
 
-def generator(seed: int, *purpose: str | int) -> "np.random.Generator":
+def generator(seed: int, *purpose: str | int) -> np.random.Generator:
     return np.random.default_rng(stream_key(seed, *purpose))

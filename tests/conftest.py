@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -13,3 +14,12 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "mpi: launches several ranks; CI repeats it under Open MPI")
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """A small generated data file, and a model of it."""
+    data, model = (tmp_path_factory.mktemp("planted") / name for name in ("data.h5", "model.h5"))
+    hpcdiff.generate_sbm(blocks=6, block_size=50, cascades=600, cut=0.3, output=data)
+    hpcdiff.train(data, model, dim=16)
+    return data, model

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hpcdiff.io.build import build_cascades
+from hpcdiff.io.arranging.build import build_cascades
 from hpcdiff.rng import stream_key
 
 MASK = 2**64 - 1

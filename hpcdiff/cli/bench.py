@@ -2,13 +2,13 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from hpcdiff.cli.data_options import add_data, read_options
-from hpcdiff.cli.options import Report, add_parameters, add_seed, command, given, given_parameters
-from hpcdiff.cli.report import render
-from hpcdiff.cluster.study_options import STUDIES, StudyOptions
-from hpcdiff.io.atomic import atomic_path
+from hpcdiff.cli.data_options import add_data
+from hpcdiff.cli.options import add_parameters, add_seed, command, given, given_parameters
+from hpcdiff.hpc.study_options import STUDIES, StudyOptions
+from hpcdiff.io.storage.atomic import atomic_path
 from hpcdiff.parallel.world import World
 from hpcdiff.parameters import declared
+from hpcdiff.report import Report, render
 
 EXAMPLE = """hpcdiff bench -o scaling
 hpcdiff bench data.h5 --studies strong --ranks 1,2,4,8 --launcher "mpiexec -f hosts"
@@ -53,10 +53,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.cluster.studies import bench
+    from hpcdiff.hpc.studies import bench
 
     options = given(args, ("studies", "ranks", "plan_ranks", "launcher", "seed"))
-    options |= given_parameters(args) | read_options(args)
+    options |= given_parameters(args)
     folder = Path(args.folder or ".")
     world.on_root(lambda: folder.mkdir(parents=True, exist_ok=True))
     report = bench(args.data or None, comm=world, scratch=folder, progress=True, **options)
@@ -66,8 +66,8 @@ def run(args: argparse.Namespace, world: World) -> Report:
 
 
 def _save(report: Report, folder: Path) -> list[str]:
-    from hpcdiff.io.hdf5 import to_json
-    from hpcdiff.plots.scaling import plot_bench
+    from hpcdiff.hpc.figures import plot_bench
+    from hpcdiff.io.storage.hdf5 import to_json
 
     with atomic_path(folder / "bench.json") as partial:
         partial.write_text(to_json(report) + "\n")

@@ -1,9 +1,10 @@
 import argparse
 
 from hpcdiff.cli.label_options import add_labels
-from hpcdiff.cli.options import Report, add_seed, command
+from hpcdiff.cli.options import add_seed, command
 from hpcdiff.cli.outputs import add_table
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 EXAMPLE = """hpcdiff communities model.h5 -o labels.csv
 hpcdiff communities model.h5 -k 42 --truth departments.csv --network edges.csv"""
@@ -32,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.analysis.communities import communities
+    from hpcdiff.community.communities import communities
 
     names = "data", "vectors_only", "truth", "label_column", "network", "output", "seed", "threads"
     return communities(args.model, args.k, **{name: getattr(args, name) for name in names}).report

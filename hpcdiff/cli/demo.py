@@ -1,7 +1,8 @@
 import argparse
 
-from hpcdiff.cli.options import Report, add_seed, command
+from hpcdiff.cli.options import add_seed, command
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.demo import run_demo
+    from hpcdiff.demo.run import run_demo
 
     return run_demo(args.folder, args.seed, world)

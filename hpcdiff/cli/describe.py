@@ -1,10 +1,11 @@
 import argparse
 
-from hpcdiff.cli.data_options import add_data, read_options
+from hpcdiff.cli.data_options import add_data
 from hpcdiff.cli.label_options import add_labels
-from hpcdiff.cli.options import Report, add_seed, command, given
+from hpcdiff.cli.options import add_seed, command, given, given_parameters
 from hpcdiff.cli.outputs import add_figure
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 EXAMPLE = """hpcdiff describe data.h5
 hpcdiff describe events.csv --groups sites.csv --label-column language -o data.png"""
@@ -26,12 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.analysis.describe import describe
+    from hpcdiff.description.describe import describe
 
     options = given(args, ("groups", "label_column", "bootstraps", "seed"))
-    description = describe(args.data, **options, **read_options(args))
+    description = describe(args.data, **options, **given_parameters(args))
     if args.output:
-        from hpcdiff.plots.description import draw
+        from hpcdiff.description.figures import draw
 
         draw(description, args.output)
     return description.report

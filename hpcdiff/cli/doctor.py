@@ -1,9 +1,9 @@
 import argparse
 
-from hpcdiff.cli.options import Report, command
-from hpcdiff.cli.report import render
+from hpcdiff.cli.options import command
 from hpcdiff.parallel.launcher import mpi_library, srun_plugin
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report, render
 
 EXAMPLE = """hpcdiff doctor
 srun --nodes=2 --ntasks-per-node=16 hpcdiff doctor"""
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, world: World) -> Report:
     if args.srun_mpi:
         return {"srun_mpi" if args.json else "text": srun_plugin(mpi_library())}
-    from hpcdiff.cluster.diagnosis import doctor
+    from hpcdiff.hpc.diagnosis import doctor
 
     report = doctor(world)
     status = {"exit_status": 1} if report["problems"] else {}

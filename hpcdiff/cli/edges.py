@@ -1,8 +1,9 @@
 import argparse
 
-from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.options import command
 from hpcdiff.cli.outputs import add_table, table_report
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,8 +1,9 @@
 import argparse
 
-from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.options import command
 from hpcdiff.cli.outputs import add_output
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +24,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _export(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.contents.files import export
+    from hpcdiff.contents import export
 
     return export(args.file, args.output, args.table, args.format)

@@ -1,10 +1,9 @@
 """`hpcdiff generate`: a table of generators, each a module with `configure(parser)`."""
 
 import argparse
-import importlib
 from functools import partial
 
-from hpcdiff.cli.lazy import configure_when_chosen
+from hpcdiff.cli.lazy import configure_from, configure_when_chosen
 from hpcdiff.cli.options import subcommands
 
 GENERATORS = {
@@ -17,8 +16,4 @@ GENERATORS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     add = subcommands(parser, "hpcdiff generate sbm --case hard -o data.h5")
     for name, (module, summary) in GENERATORS.items():
-        configure_when_chosen(add(name, summary), partial(_configure_generator, module))
-
-
-def _configure_generator(module: str, parser: argparse.ArgumentParser) -> None:
-    importlib.import_module(f"hpcdiff.cli.{module}").configure(parser)
+        configure_when_chosen(add(name, summary), partial(configure_from, module))

@@ -2,10 +2,11 @@
 
 import argparse
 
-from hpcdiff.cli.options import Report, add_parameters, add_seed, command, given_parameters
+from hpcdiff.cli.options import add_parameters, add_seed, command, given_parameters
 from hpcdiff.cli.outputs import add_output
 from hpcdiff.gossip.generator import PARAMETERS, generate_calls
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,8 +2,9 @@
 
 import argparse
 
-from hpcdiff.cli.options import Report, add_parameters, add_seed, command, given_parameters
+from hpcdiff.cli.options import add_parameters, add_seed, command, given_parameters
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 from hpcdiff.tbasic.settings import GENERATE
 
 

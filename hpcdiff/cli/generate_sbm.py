@@ -2,9 +2,10 @@
 
 import argparse
 
-from hpcdiff.cli.options import Report, add_seed, command, flag, given
+from hpcdiff.cli.options import add_seed, command, flag, given
 from hpcdiff.cli.outputs import add_output
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 _OPTIONS = {
     "blocks": (int, "number of blocks (default: 100)"),
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.simulation.sbm import generate_sbm
+    from hpcdiff.spread.sbm import generate_sbm
 
     data, truth = generate_sbm(
         args.case, seed=args.seed, output=args.output, **given(args, _OPTIONS)

@@ -6,7 +6,6 @@ from typing import Any
 
 from hpcdiff.cli.data_options import add_times
 from hpcdiff.cli.options import (
-    Report,
     add_parameters,
     add_seed,
     command,
@@ -28,6 +27,7 @@ from hpcdiff.gossip.detection import Rules, detect_gossip
 from hpcdiff.gossip.records import READ_OPTIONS, ROLES, import_calls, read_calls
 from hpcdiff.parallel.world import World
 from hpcdiff.parameters import declared
+from hpcdiff.report import Report
 
 _DETECT = "hpcdiff gossip detect calls.csv --time-unit s --gap 20m -o rpis.csv"
 
@@ -139,7 +139,7 @@ def _analyse(args: argparse.Namespace, world: World) -> Report:
 
     def deliver() -> None:
         if args.output:
-            from hpcdiff.io.write_table import write_table
+            from hpcdiff.io.tables.writer import write_table
 
             names = "size", "rpis", "shuffled_rpis"
             write_table(
@@ -170,7 +170,7 @@ def _fit(args: argparse.Namespace, world: World) -> Report:
 
 def _draw(result: Any, path: str | None) -> None:
     if path:
-        from hpcdiff.plots.gossip import plot_gossip
+        from hpcdiff.gossip.figures import plot_gossip
 
         plot_gossip(result, path)
 

@@ -1,9 +1,10 @@
 import argparse
 
-from hpcdiff.cli.data_options import add_data, read_options
-from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.data_options import add_data
+from hpcdiff.cli.options import command, given_parameters
 from hpcdiff.cli.outputs import add_output
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,5 +26,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _import(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.io.sources import import_data
 
-    report = import_data(args.data, args.output, line_ids=args.line_ids, **read_options(args))
-    return {**report, "output": args.output}
+    report = import_data(args.data, args.output, line_ids=args.line_ids, **given_parameters(args))
+    return Report(report, output=args.output)

@@ -1,7 +1,8 @@
 import argparse
 
-from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.options import command
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -10,6 +11,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _info(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.contents.files import info
+    from hpcdiff.contents import info
 
     return info(args.file)

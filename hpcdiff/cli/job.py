@@ -2,12 +2,13 @@ import argparse
 from dataclasses import fields
 
 from hpcdiff.cli.main import COMMANDS
-from hpcdiff.cli.options import Report, command, given, subcommands
+from hpcdiff.cli.options import command, given, subcommands
 from hpcdiff.cli.outputs import add_output
-from hpcdiff.cluster.job import Job
-from hpcdiff.cluster.scripts import job_script
-from hpcdiff.io.atomic import atomic_path
+from hpcdiff.hpc.job import Job
+from hpcdiff.hpc.scripts import job_script
+from hpcdiff.io.storage.atomic import atomic_path
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 SCHEDULERS = {
     "slurm": "a script for sbatch, which saves before the time limit and requeues itself",

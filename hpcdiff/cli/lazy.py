@@ -1,8 +1,14 @@
 """Subcommands whose options are declared only once they are chosen."""
 
 import argparse
+import importlib
 from collections.abc import Callable
 from typing import Any
+
+
+def configure_from(module: str, parser: argparse.ArgumentParser) -> None:
+    """Let one of this package's modules declare its command."""
+    importlib.import_module(f"hpcdiff.cli.{module}").configure(parser)
 
 
 def configure_when_chosen(

@@ -1,19 +1,18 @@
 """The `hpcdiff` command: parse, join the job, run one handler, print its report."""
 
 import argparse
-import importlib
 import os
 import sys
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from io import StringIO, TextIOWrapper
 
-from hpcdiff import __version__
-from hpcdiff.cli.options import Report
-from hpcdiff.cli.outputs import check_outputs
-from hpcdiff.cli.report import render
+from hpcdiff.cli.lazy import configure_from
+from hpcdiff.cli.outputs import check_named_outputs
 from hpcdiff.errors import explain
 from hpcdiff.parallel.launcher import detect_launch, join_job
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
+from hpcdiff.version import __version__
 
 # Only the chosen command's module is imported, so that --help answers at once.
 COMMANDS = {
@@ -53,12 +52,12 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     for name, (module, summary) in COMMANDS.items():
         command = group.add_parser(name, help=summary, description=summary)
         if name == chosen:
-            importlib.import_module(f"hpcdiff.cli.{module}").configure(command)
+            configure_from(module, command)
     return parser
 
 
 def _run(args: argparse.Namespace, world: World) -> Report:
-    world.on_root(lambda: check_outputs(args))
+    world.on_root(lambda: check_named_outputs(args))
     if args.parallel:
         return args.handler(args, world)
     return world.on_root(lambda: args.handler(args, World()))
@@ -66,14 +65,14 @@ def _run(args: argparse.Namespace, world: World) -> Report:
 
 def _print(report: Report, as_json: bool) -> None:
     if as_json:
-        from hpcdiff.io.hdf5 import to_json
+        from hpcdiff.io.storage.hdf5 import to_json
 
         print(to_json(report), flush=True)
     else:
         # The terminal's encoding may lack an id's letters.
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        print(render(report), flush=True)
+        print(report, flush=True)
 
 
 def main(argv: list[str] | None = None) -> int:

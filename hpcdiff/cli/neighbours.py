@@ -1,8 +1,9 @@
 import argparse
 
-from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.options import command
 from hpcdiff.cli.outputs import add_table, table_report
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.analysis.neighbours import neighbours
+    from hpcdiff.community.neighbours import neighbours
 
     rows = neighbours(args.model, args.node, args.top, min_events=args.min_events)
     columns = {name: [row[name] for row in rows] for name in ("node", "similarity", "events")}

@@ -1,14 +1,14 @@
 """How a command is declared, and the options that all commands spell alike."""
 
 import argparse
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from hpcdiff.parallel.world import World
 from hpcdiff.parameters import Parameter
+from hpcdiff.report import Report
 
-Report = Mapping[str, Any]
-Handler = Callable[[argparse.Namespace, World], Report]
+type Handler = Callable[[argparse.Namespace, World], Report]
 
 _PARAMETER = "parameter_"
 

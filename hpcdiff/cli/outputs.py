@@ -1,13 +1,18 @@
 """The options that name files to write. All are checked before any work."""
 
 import argparse
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from hpcdiff.errors import require
-from hpcdiff.io.atomic import check_figure_path, check_writable, names_hdf5
-
-Check = Callable[[str], None]
+from hpcdiff.io.storage.outputs import (
+    Content,
+    as_anything,
+    as_figure,
+    as_folder,
+    as_table,
+    check_outputs,
+)
+from hpcdiff.report import Report
 
 
 def add_output(
@@ -15,38 +20,27 @@ def add_output(
     what: str,
     flag: str = "--output",
     required: bool = True,
-    check: Check | None = None,
+    content: Content = as_anything,
+    default: str | None = None,
 ) -> None:
     flags = ("-o", flag) if flag == "--output" else (flag,)
-    name = parser.add_argument(*flags, required=required, metavar="FILE", help=what).dest
-    parser.set_defaults(outputs={**(parser.get_default("outputs") or {}), name: check})
+    metavar = "DIR" if content is as_folder else "FILE"
+    option = parser.add_argument(
+        *flags, required=required, default=default, metavar=metavar, help=what
+    )
+    parser.set_defaults(outputs={**(parser.get_default("outputs") or {}), option.dest: content})
 
 
 def add_table(
     parser: argparse.ArgumentParser, what: str, flag: str = "--output", required: bool = False
 ) -> None:
-    add_output(parser, f"{what} (.csv, .parquet)", flag, required, check_table)
+    add_output(parser, f"{what} (.csv, .parquet)", flag, required, as_table)
 
 
 def add_figure(
     parser: argparse.ArgumentParser, what: str, flag: str = "--figure", required: bool = False
 ) -> None:
-    add_output(parser, f"{what} (.png, .pdf, .svg)", flag, required, check_figure_path)
-
-
-def check_table(path: str) -> None:
-    from hpcdiff.io.write_table import check_table_path
-
-    check_table_path(path)
-
-
-def check_hdf5(path: str) -> None:
-    require(names_hdf5(path), f"{path} will be an HDF5 file, so end its name with .h5")
-
-
-def check_table_or_hdf5(path: str) -> None:
-    if not names_hdf5(path):
-        check_table(path)
+    add_output(parser, f"{what} (.png, .pdf, .svg)", flag, required, as_figure)
 
 
 def named_outputs(args: argparse.Namespace) -> dict[str, str]:
@@ -55,21 +49,20 @@ def named_outputs(args: argparse.Namespace) -> dict[str, str]:
     return {name: path for name in names if (path := getattr(args, name))}
 
 
-def check_outputs(args: argparse.Namespace) -> None:
-    """Each must suit its content, be writable, and be named by no other argument."""
-    for name, path in named_outputs(args).items():
-        others = [value for other, value in vars(args).items() if other != name]
-        check_writable(path, [item for v in others for item in (v if isinstance(v, list) else [v])])
-        if check := args.outputs[name]:
-            check(path)
+def check_named_outputs(args: argparse.Namespace, *inputs: object) -> None:
+    """No output may be named by another argument, or be one of `inputs`."""
+    named = named_outputs(args)
+    others = [value for name, value in vars(args).items() if name not in named]
+    outputs = ((path, args.outputs[name]) for name, path in named.items())
+    check_outputs(*outputs, inputs=[*others, *inputs])
 
 
-def table_report(name: str, columns: Mapping[str, Any], output: str | None) -> dict[str, Any]:
+def table_report(name: str, columns: Mapping[str, Any], output: str | None) -> Report:
     """Write the columns to `output` and count the rows; with no output, report the rows."""
     if output is None:
         rows = zip(*columns.values(), strict=True)
-        return {name: [dict(zip(columns, row, strict=True)) for row in rows]}
-    from hpcdiff.io.write_table import write_table
+        return Report({name: [dict(zip(columns, row, strict=True)) for row in rows]})
+    from hpcdiff.io.tables.writer import write_table
 
     write_table(output, columns)
-    return {name: len(next(iter(columns.values()))), "output": output}
+    return Report({name: len(next(iter(columns.values())))}, output=output)

@@ -1,10 +1,11 @@
 import argparse
 
-from hpcdiff.cli.data_options import add_data, read_options
+from hpcdiff.cli.data_options import add_data
 from hpcdiff.cli.label_options import add_labels
-from hpcdiff.cli.options import Report, add_seed, command, given
+from hpcdiff.cli.options import add_seed, command, given, given_parameters
 from hpcdiff.cli.outputs import add_figure
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 EXAMPLE = """hpcdiff plot model.h5 -o model.png
 hpcdiff plot model.h5 --figure map --labels regions.csv -o map.pdf
@@ -31,9 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.plots.files import plot
+    from hpcdiff.figures import plot
 
     options = given(args, ("labels", "label_column", "k", "nodes", "seed"))
     source = args.data[0] if len(args.data) == 1 else args.data
-    plot(source, args.output, args.figure, **options, **read_options(args))
+    plot(source, args.output, args.figure, **options, **given_parameters(args))
     return {"output": args.output}

@@ -5,7 +5,6 @@ from functools import partial
 
 from hpcdiff.cli.lazy import configure_when_chosen
 from hpcdiff.cli.options import (
-    Report,
     add_parameters,
     add_seed,
     command,
@@ -16,8 +15,9 @@ from hpcdiff.cli.options import (
 from hpcdiff.cli.outputs import add_output
 from hpcdiff.cli.sweep import add_summaries, deliver
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import names_hdf5
+from hpcdiff.io.storage.outputs import names_hdf5
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 from hpcdiff.simulation.model import MODELS, Model, find_model
 
 

@@ -4,10 +4,11 @@ import argparse
 import os
 from typing import TYPE_CHECKING, Any
 
-from hpcdiff.cli.options import Report, command
+from hpcdiff.cli.options import command
 from hpcdiff.cli.outputs import add_figure, add_output, add_table
 from hpcdiff.parallel.world import World
 from hpcdiff.progress import note
+from hpcdiff.report import Report
 
 if TYPE_CHECKING:
     from hpcdiff.simulation.plan import Plan
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace, world: World) -> Report:
         return {"finished": False, "exit_status": os.EX_TEMPFAIL}
 
 
-def deliver(plan: "Plan", files: dict[str, str], args: argparse.Namespace, world: World) -> Report:
+def deliver(plan: Plan, files: dict[str, str], args: argparse.Namespace, world: World) -> Report:
     """Run the plan, write each table in `files` and the other outputs, and report."""
     from hpcdiff.simulation.delivery import run_and_deliver
 
@@ -56,7 +57,7 @@ def deliver(plan: "Plan", files: dict[str, str], args: argparse.Namespace, world
     return report | {name: path for name, path in written.items() if path and name != "summary"}
 
 
-def _report(results: "Results") -> dict[str, Any]:
+def _report(results: Results) -> dict[str, Any]:
     report: dict[str, Any] = {"model": results.model, "runs": results.runs}
     if len(results.graphs) == 1:
         graph = results.graphs[0]

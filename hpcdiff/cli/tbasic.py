@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from hpcdiff.cli.options import (
-    Report,
     add_parameters,
     add_seed,
     command,
@@ -17,6 +16,7 @@ from hpcdiff.cli.outputs import add_figure, add_output, add_table, table_report
 from hpcdiff.parallel.world import World
 from hpcdiff.parameters import Parameter
 from hpcdiff.progress import note
+from hpcdiff.report import Report
 from hpcdiff.tbasic.settings import FIT, FORECAST, MATCH, READING
 
 _FILES = "--posts posts.csv --follows follows.csv"

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from hpcdiff.cli.data_options import add_times
-from hpcdiff.cli.options import Report, command, subcommands
+from hpcdiff.cli.options import command, subcommands
 from hpcdiff.cli.outputs import add_table, named_outputs, table_report
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import check_writable
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 _ROLES = "user", "topic", "time", "follower", "followee"
 _EXAMPLE = (
@@ -63,7 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.analysis.topic_graphs import analyse_topics
+    from hpcdiff.topics.analysis import analyse_topics
 
     _check_figures(args)
     names = "follows", "graph", "directed", "graph_seed", "bin", "next_bin_only", "point", "run"
@@ -76,7 +76,7 @@ def run(args: argparse.Namespace, world: World) -> Report:
     for name, path in written.items():
         table_report("rows", analysis.series if name == "series" else analysis.topics, path)
     if args.figures:
-        from hpcdiff.plots.topics import plot_all
+        from hpcdiff.topics.figures import plot_all
 
         Path(args.figures).mkdir(parents=True, exist_ok=True)
         written["figures"] = list(

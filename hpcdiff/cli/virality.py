@@ -1,10 +1,8 @@
 import argparse
 from typing import Any
 
-from hpcdiff.analysis.virality.settings import SPLITS, Settings
-from hpcdiff.cli.data_options import add_data, read_options
+from hpcdiff.cli.data_options import add_data
 from hpcdiff.cli.options import (
-    Report,
     add_parameters,
     add_seed,
     command,
@@ -14,9 +12,11 @@ from hpcdiff.cli.options import (
 )
 from hpcdiff.cli.outputs import add_figure, add_output, add_table, table_report
 from hpcdiff.errors import require
+from hpcdiff.forecast.virality.settings import SPLITS, Settings
 from hpcdiff.parallel.world import World
 from hpcdiff.parameters import declared
 from hpcdiff.progress import note
+from hpcdiff.report import Report
 
 FIT = "hpcdiff virality fit data.h5 --window 2h --horizon 7d -o predictor.h5"
 PREDICT = "hpcdiff virality predict predictor.h5 new.csv -o scores.csv"
@@ -100,21 +100,21 @@ def _settings(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run_fit(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.analysis.virality.estimator import ViralityPredictor
+    from hpcdiff.forecast.virality.estimator import ViralityPredictor
 
     predictor = ViralityPredictor(args.window, args.horizon, **_settings(args))
-    predictor.fit(args.data, until=args.until, comm=world, **read_options(args))
+    predictor.fit(args.data, until=args.until, comm=world, **given_parameters(args))
     world.on_root(lambda: predictor.save(args.output))
     return {"output": args.output, **predictor.report_}
 
 
 def run_predict(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.analysis.virality.estimator import ViralityPredictor
+    from hpcdiff.forecast.virality.estimator import ViralityPredictor
 
     require(args.top is None or args.top >= 1, f"--top must be at least 1, not {args.top}")
     predictor = ViralityPredictor.load(args.predictor)
     columns = predictor.predict(
-        args.data, until=args.until, interval=args.interval, **read_options(args)
+        args.data, until=args.until, interval=args.interval, **given_parameters(args)
     )
     young, window = int(columns["young"].sum()), predictor.report_["window"]
     if young:
@@ -135,7 +135,7 @@ def run_predict(args: argparse.Namespace, world: World) -> Report:
 
 
 def run_evaluate(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.analysis.virality.evaluation import evaluate_virality
+    from hpcdiff.forecast.virality.evaluation import evaluate_virality
 
     result = evaluate_virality(
         args.data,
@@ -146,7 +146,7 @@ def run_evaluate(args: argparse.Namespace, world: World) -> Report:
         comm=world,
         **given(args, ["percentiles"]),
         **_settings(args),
-        **read_options(args),
+        **given_parameters(args),
     )
     world.on_root(lambda: _write_outputs(args, result))
     hidden = ["predictions"] if args.json else ["predictions", "by_percentile"]
@@ -154,7 +154,7 @@ def run_evaluate(args: argparse.Namespace, world: World) -> Report:
 
 
 def _write_outputs(args: argparse.Namespace, result: dict[str, Any]) -> None:
-    from hpcdiff.io.write_table import write_table
+    from hpcdiff.io.tables.writer import write_table
 
     rows = result["by_percentile"]
     if args.output:

@@ -1,94 +1,89 @@
 """Training in scikit-learn's manner, with the result in memory."""
 
 import time
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
+from hpcdiff.aliases import PathLike
+from hpcdiff.arguments import public
 from hpcdiff.embedding import restart
 from hpcdiff.embedding.loop import EpochCallback, run_epochs
+from hpcdiff.embedding.settings import LayerSettings, ModelSettings, PairwiseSettings, Restarts, Run
 from hpcdiff.embedding.stopping import Alarms
-from hpcdiff.embedding.training import split_options, summarise, untrained
-from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike
-from hpcdiff.parallel.world import joined
+from hpcdiff.embedding.training import summarise, untrained
+from hpcdiff.estimator import Estimator
+from hpcdiff.io.sources import CascadeSource
+from hpcdiff.parallel.world import Comm, joined
+from hpcdiff.parameters import path_like, seed_setting, setting
 
 
-class Embedding:
+@dataclass(kw_only=True, eq=False, repr=False)
+class Embedding(Estimator, Run):
     """Takes the options of `hpcdiff train` as keywords.
 
     `fit` sets `model_`, `node_ids_`, `node_vectors_` and `report_` on every rank. For a model too
     large for one rank, and for checkpoints, use `hpcdiff.train`.
     """
 
-    model_name: ClassVar[str]
+    _model_settings: ClassVar[type[ModelSettings]]
 
-    def __init__(self, **options: Any) -> None:
-        self._options: dict[str, Any] = {"seed": 0, "warm_start": None}
-        self.set_params(**options)
+    seed: int = seed_setting()
+    warm_start: PathLike | None = setting(path_like, None, "start from an older model's nodes")
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return dict(self._options)
-
-    def set_params(self, **options: Any) -> Self:
-        for name in "resume", "checkpoint_every", "max_time":
-            require(name not in options, f"{name} needs an output file; use hpcdiff.train")
-        split_options(self.model_name, _training_options(options))
-        self._options |= options
-        return self
-
-    def __repr__(self) -> str:
-        given = ", ".join(f"{k}={v!r}" for k, v in self._options.items() if v is not None)
-        return f"{type(self).__name__}({given})"
-
+    @public
     def fit(
         self,
-        source: Any,
+        source: CascadeSource,
         y: None = None,
         *,
-        comm: Any = None,
+        comm: Comm = None,
         on_epoch: EpochCallback | None = None,
-        **reading: Any,
+        **reading: object,
     ) -> Self:
         """Train on anything that `read_cascades` takes, with its options.
 
         `on_epoch` is called on every rank with the model in training; see its `gathered`.
         """
-        options, seed = _training_options(self._options) | reading, self._options["seed"]
+        self._refuse_options(reading)
+        settings, run = self._settings(self._model_settings), self._settings(Run)
         with (
             joined(comm) as world,
-            untrained(source, self.model_name, options, seed, world, Path.cwd()) as spread,
+            untrained(
+                source, settings, run, int(self.seed), world, Path.cwd(), **reading
+            ) as spread,
         ):
-            run = split_options(self.model_name, options)[1]
-            if self._options["warm_start"] is not None:
-                restart.warm_start(spread, self._options["warm_start"])
-            run_epochs(spread, run, Alarms(run, time.monotonic()), None, on_epoch)
+            if self.warm_start is not None:
+                restart.warm_start(spread, self.warm_start)
+            run_epochs(spread, run, Alarms(Restarts(), time.monotonic()), None, on_epoch)
             self.report_ = summarise(spread, run)
             self.model_ = spread.gathered()
         self.node_ids_, self.node_vectors_ = self.model_.node_ids, self.model_.node_vectors
         return self
 
-    def fit_transform(self, source: Any, y: None = None, **options: Any) -> np.ndarray:
+    def fit_transform(
+        self, source: CascadeSource, y: None = None, *, comm: Comm = None, **reading: object
+    ) -> np.ndarray:
         """One row per entry of `node_ids_`."""
-        return self.fit(source, **options).node_vectors_
+        return self.fit(source, comm=comm, on_epoch=None, **reading).node_vectors_
 
+    @public
     def save(self, path: PathLike) -> None:
-        require(hasattr(self, "model_"), "call fit before save")
+        self._require_fitted()
         self.model_.save(path)
 
 
-class CascadeEmbedding(Embedding):
+@dataclass(kw_only=True, eq=False, repr=False)
+class CascadeEmbedding(Embedding, LayerSettings):
     """The cascade-layer model: a vector for each node and for each cascade."""
 
-    model_name = "cascade"
+    _model_settings = LayerSettings
 
 
-class PairwiseEmbedding(Embedding):
+@dataclass(kw_only=True, eq=False, repr=False)
+class PairwiseEmbedding(Embedding, PairwiseSettings):
     """The influence and selectivity model. With several threads, results vary from run to run."""
 
-    model_name = "pairwise"
-
-
-def _training_options(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name not in ("seed", "warm_start")}
+    _model_settings = PairwiseSettings

@@ -16,7 +16,7 @@ from hpcdiff.embedding.pool import Pool
 from hpcdiff.embedding.settings import LayerSettings, Run
 from hpcdiff.embedding.shard import Shard, read_shard
 from hpcdiff.errors import HpcdiffError
-from hpcdiff.io.cascades import CascadeData
+from hpcdiff.io.storage.cascades import CascadeData
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.ghosts import GhostTable, aligned_zeros, fill_dense_ranges
 from hpcdiff.parallel.world import World

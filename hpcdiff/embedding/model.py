@@ -9,11 +9,19 @@ from typing import Any
 import h5py
 import numpy as np
 
+from hpcdiff.aliases import PathLike
+from hpcdiff.arguments import public
 from hpcdiff.embedding.history import History
 from hpcdiff.embedding.learner import Learner, Slab
-from hpcdiff.io.atomic import PathLike
-from hpcdiff.io.cascades import CascadeData
-from hpcdiff.io.hdf5 import create_file, open_file, read_parameters, read_text, to_json, write_text
+from hpcdiff.io.storage.cascades import CascadeData
+from hpcdiff.io.storage.hdf5 import (
+    create_file,
+    open_file,
+    read_parameters,
+    read_text,
+    to_json,
+    write_text,
+)
 from hpcdiff.parallel.rows import stream_to_root
 from hpcdiff.parallel.world import World
 
@@ -52,6 +60,7 @@ class Model:
                 group[name] = values
 
 
+@public
 def load_model(source: PathLike | Model, only: Iterable[str] | None = None) -> Model:
     """Read a model file: all its arrays, or `only` those at these paths."""
     if isinstance(source, Model):

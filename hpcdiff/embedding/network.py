@@ -1,19 +1,20 @@
 """The hidden network of a pairwise model: its strongest links and its most influential nodes."""
 
-import numbers
-
 import numpy as np
 
+from hpcdiff.aliases import Columns, PathLike
+from hpcdiff.arguments import public
 from hpcdiff.embedding.model import Model, load_model
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike
 from hpcdiff.memory import require_memory
+from hpcdiff.parameters import Parameter
 
 _TARGETS_PER_TILE = 128
 _TILES_PER_BATCH = 64
 _SOURCES_PER_BLOCK = 8192
 _ROUNDING = 1e-4  # A float32 bound may fall this far short of a float32 rate that it covers.
 _BYTES_PER_LINK = 200
+_TOP = Parameter("top", int, None, "", low=1)
 
 
 def _pairwise(source: PathLike | Model) -> Model:
@@ -23,11 +24,6 @@ def _pairwise(source: PathLike | Model) -> Model:
         "a cascade-layer model has no links between nodes; train with --model pairwise",
     )
     return model
-
-
-def _require_count(top: object) -> None:
-    valid = isinstance(top, numbers.Integral) and int(top) >= 1
-    require(valid, f"top must be a whole number from 1 up, not {top!r}")
 
 
 class _Strongest:
@@ -87,9 +83,10 @@ def strongest_pairs(
     return best.links()[:2]
 
 
-def strongest_edges(model: PathLike | Model, top: int) -> dict[str, np.ndarray]:
+@public
+def strongest_edges(model: PathLike | Model, top: int) -> Columns:
     """Columns source, target and rate (per unit of the data's time), strongest first."""
-    _require_count(top)
+    _TOP.checked(top)
     model = _pairwise(model)
     ids, parameters = model.node_ids, model.parameters
     influence, selectivity = model.arrays["nodes/influence"], model.arrays["nodes/selectivity"]
@@ -106,12 +103,13 @@ def strongest_edges(model: PathLike | Model, top: int) -> dict[str, np.ndarray]:
     return {"source": ids[source[order]], "target": ids[target[order]], "rate": rate}
 
 
+@public
 def rank_influence(
     model: PathLike | Model, top: int | None = None, by_topic: bool = False
-) -> dict[str, np.ndarray]:
+) -> Columns:
     """Nodes by their total rate to all others: columns [topic,] rank, node and influence."""
     if top is not None:
-        _require_count(top)
+        _TOP.checked(top)
     model = _pairwise(model)
     influence, selectivity = model.arrays["nodes/influence"], model.arrays["nodes/selectivity"]
     everyone = selectivity.sum(axis=0, dtype=np.float64)

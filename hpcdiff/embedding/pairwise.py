@@ -12,7 +12,7 @@ from hpcdiff.durations import Duration, in_time_unit
 from hpcdiff.embedding.learner import OBJECTIVE_UNITS, EpochShare, Slab, padded_width, task_cuts
 from hpcdiff.embedding.settings import PairwiseSettings, Run
 from hpcdiff.errors import require
-from hpcdiff.io.cascades import CascadeData
+from hpcdiff.io.storage.cascades import CascadeData
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.ghosts import aligned_zeros
 from hpcdiff.parallel.world import World

@@ -5,12 +5,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.embedding.history import finished
 from hpcdiff.embedding.model import KIND, SpreadModel, read_history
 from hpcdiff.embedding.settings import Run
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.atomic import PathLike
-from hpcdiff.io.hdf5 import open_file, read_parameters, read_text
+from hpcdiff.io.storage.hdf5 import open_file, read_parameters, read_text
 
 CHECKPOINT_KIND = "checkpoint"
 _ROWS_PER_BLOCK = 16384

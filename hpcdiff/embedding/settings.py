@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from hpcdiff.durations import Duration, positive_duration
+from hpcdiff.durations import Duration, any_duration, positive_duration
 from hpcdiff.parameters import Checked, setting
 
 MAX_DIM = 4096
@@ -14,7 +14,7 @@ def dimension(default: int) -> Any:
     return setting(int, default, "length of the vectors", low=1, high=MAX_DIM)
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True, eq=False)
 class _ModelSettings(Checked):
     dim: int = dimension(128)
     holdout: float = setting(
@@ -22,7 +22,7 @@ class _ModelSettings(Checked):
     )
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True, eq=False)
 class LayerSettings(_ModelSettings):
     """A pair's rate is `rate` * sigmoid(A_u . M_c + `bias`)."""
 
@@ -43,7 +43,7 @@ class LayerSettings(_ModelSettings):
     )
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True, eq=False)
 class PairwiseSettings(_ModelSettings):
     """The rate from u to v is influence_u . selectivity_v, plus a small fixed background."""
 
@@ -59,7 +59,7 @@ class PairwiseSettings(_ModelSettings):
     )
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True, eq=False)
 class Run(Checked):
     """`epochs` and `tolerance` say where training ends; the rest never changes its course."""
 
@@ -76,20 +76,17 @@ class Run(Checked):
         "refresh ghosts while computing, or after it (blocking) for comparison",
         choices=EXCHANGES,
     )
-    resume: bool = False
-    checkpoint_every: Duration = "10m"
-    max_time: Duration | None = None
-    progress: bool = False
+    progress: bool = setting(bool, False, "show the epochs on standard error")
 
 
-@dataclass(frozen=True)
-class ModelEntry:
-    settings: Any
-    learner: str  # imported only when chosen
-    spreads_over_ranks: bool
+@dataclass(kw_only=True, eq=False)
+class Restarts(Checked):
+    """Saving a run that has an output file."""
+
+    resume: bool = setting(bool, False, "continue from the checkpoint, if there is one")
+    checkpoint_every: Duration = setting(any_duration, "10m", "time between checkpoints")
+    max_time: Duration | None = setting(any_duration, None, "stop before this much wall time")
 
 
-MODELS = {
-    "cascade": ModelEntry(LayerSettings, "hpcdiff.embedding.layer:LayerLearner", True),
-    "pairwise": ModelEntry(PairwiseSettings, "hpcdiff.embedding.pairwise:PairwiseLearner", False),
-}
+type ModelSettings = LayerSettings | PairwiseSettings
+MODELS: dict[str, type[ModelSettings]] = {"cascade": LayerSettings, "pairwise": PairwiseSettings}

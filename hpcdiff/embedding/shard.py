@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpcdiff._ext.shards import pairs_drawn
-from hpcdiff.io.cascades import Column, Rows
+from hpcdiff.io.storage.cascades import Column, Rows
 from hpcdiff.parallel.partition import partition
 from hpcdiff.parallel.world import World
 

@@ -4,7 +4,7 @@ import math
 import time
 
 from hpcdiff.durations import in_time_unit
-from hpcdiff.embedding.settings import Run
+from hpcdiff.embedding.settings import Restarts
 from hpcdiff.parallel.signals import StopSignals
 
 _ASSUMED_BYTES_PER_SECOND = 100e6  # Until a checkpoint has been timed.
@@ -12,11 +12,11 @@ _EXIT_SECONDS = 0.5
 
 
 class Alarms(StopSignals):
-    def __init__(self, run: Run, started: float) -> None:
+    def __init__(self, restarts: Restarts, started: float) -> None:
         super().__init__()
-        limit = math.inf if run.max_time is None else in_time_unit(run.max_time, "s")
+        limit = math.inf if restarts.max_time is None else in_time_unit(restarts.max_time, "s")
         self._deadline = started + limit
-        self._period = in_time_unit(run.checkpoint_every, "s")
+        self._period = in_time_unit(restarts.checkpoint_every, "s")
         self._last_save = started
         self._save_seconds: float | None = None
 

@@ -113,6 +113,7 @@ SHAPE = (
 
 MODEL = Model(
     name="gossip-day",
+    summary="a day of calls by dissemination leaders",
     example="hpcdiff simulate gossip-day --calls-mu 2 --gap 20m --runs 100000 -o days.csv",
     parameters=(
         *SHAPE,
@@ -129,5 +130,5 @@ MODEL = Model(
         "sizes": Total("RPIs in a leader's day, by size in subscribers", "size", always=True),
         "calls": Table("each call's start and duration, in seconds from midnight"),
     },
-    figures="hpcdiff.plots.gossip_days",
+    figures="hpcdiff.gossip.day_figures",
 )

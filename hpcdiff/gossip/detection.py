@@ -19,7 +19,7 @@ from hpcdiff.parameters import Checked, setting
 Columns = dict[str, np.ndarray]
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True, eq=False)
 class Rules(Checked):
     """What counts as an RPI."""
 
@@ -32,7 +32,7 @@ class Rules(Checked):
     keep_missed: bool = setting(bool, False, "use calls with a negative duration, as of no length")
 
     @classmethod
-    def take_from(cls, options: dict[str, Any]) -> "Rules":
+    def take_from(cls, options: dict[str, Any]) -> Rules:
         """Remove the rules from a function's keywords, which leaves the reader's."""
         return cls(**{f.name: options.pop(f.name) for f in fields(cls) if f.name in options})
 

@@ -15,7 +15,7 @@ def fitted_values(source: Any, model: str) -> dict[str, Any]:
     if hasattr(source, "models"):
         models = source.models
     else:
-        from hpcdiff.io.hdf5 import open_file, read_parameters
+        from hpcdiff.io.storage.hdf5 import open_file, read_parameters
 
         with open_file(source, KIND) as file:
             models = read_parameters(file)["models"]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.durations import in_time_unit
 from hpcdiff.errors import require
 from hpcdiff.gossip.day_fit import LeaderDays, fit_day_model
@@ -20,8 +21,7 @@ from hpcdiff.gossip.records import read_calls
 from hpcdiff.gossip.topology import TOPOLOGIES
 from hpcdiff.gossip.tree_fit import Sample, fit_tree_model
 from hpcdiff.gossip.tree_model import DEGREES, LAYERS
-from hpcdiff.io.atomic import PathLike
-from hpcdiff.io.hdf5 import create_file, open_file, read_parameters, to_json
+from hpcdiff.io.storage.hdf5 import create_file, open_file, read_parameters, to_json
 from hpcdiff.parallel.exchange import to_root
 from hpcdiff.parallel.world import joined
 from hpcdiff.parameters import Parameter

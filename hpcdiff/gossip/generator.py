@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 import hpcdiff._ext.call_models as kernel
+from hpcdiff.aliases import Columns, PathLike
 from hpcdiff.errors import require
 from hpcdiff.gossip import day_model, tree_model
 from hpcdiff.gossip.days import DAY
 from hpcdiff.gossip.dgx import DGX
 from hpcdiff.gossip.fitted import FITTED
 from hpcdiff.gossip.records import CELLS, Calls, as_table, numbered_calls, write_calls_file
-from hpcdiff.io.atomic import PathLike, check_writable, names_hdf5
+from hpcdiff.io.storage.outputs import (
+    as_table,
+    names_hdf5,
+)
 from hpcdiff.memory import require_memory
 from hpcdiff.parameters import Parameter, completed
 from hpcdiff.rng import generator, stream_key
-from hpcdiff.simulation.model import Columns
 
 FIRST_MONDAY = 1704067200  # 2024-01-01, UTC
 
@@ -85,7 +88,7 @@ def _write(output: PathLike, calls: Calls, parameters: Mapping[str, Any], seed: 
     if names_hdf5(output):
         write_calls_file(output, calls, parameters, seed)
     else:
-        from hpcdiff.io.write_table import write_table
+        from hpcdiff.io.tables.writer import write_table
 
         write_table(output, as_table(calls))
 

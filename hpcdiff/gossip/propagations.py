@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import require
 from hpcdiff.gossip.records import id_text
 from hpcdiff.gossip.topology import PUBLISHED_SHARES, TOPOLOGIES
-from hpcdiff.io.atomic import PathLike, names_hdf5
+from hpcdiff.io.storage.outputs import names_hdf5
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from hpcdiff.io.cascades import CascadeData
+    from hpcdiff.io.storage.cascades import CascadeData
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,7 +76,7 @@ class Propagations:
         """The leaders' codes, rising, and the RPIs that each led."""
         return np.unique(self.rpis["leader"][self.rpis["leader"] >= 0], return_counts=True)
 
-    def table(self) -> "pa.Table":
+    def table(self) -> pa.Table:
         """One row for each RPI."""
         source, leader = self._ids(self.nodes["subscriber"][self.roots], self.rpis["leader"])
         return _table(
@@ -89,7 +90,7 @@ class Propagations:
             end=self.rpis["end"],
         )
 
-    def leaders(self) -> "pa.Table":
+    def leaders(self) -> pa.Table:
         """One row for each dissemination leader, those who led most first."""
         codes, counts = self.leader_counts()
         led = self.rpis["leader"] >= 0
@@ -98,7 +99,7 @@ class Propagations:
         order = np.lexsort((-reached, -counts))
         return _table(leader=self._ids(codes[order])[0], rpis=counts[order], reached=reached[order])
 
-    def trees(self) -> "pa.Table":
+    def trees(self) -> pa.Table:
         """One row for each subscriber in an RPI, with the start of the call that informed them."""
         rpi, subscriber, parent = (
             self._rpi_of_nodes(),
@@ -109,9 +110,9 @@ class Propagations:
         node, informer = self._ids(subscriber, informer)
         return _table(cascade=rpi, node=node, time=self.nodes["time"], parent=informer)
 
-    def cascades(self) -> "CascadeData":
+    def cascades(self) -> CascadeData:
         """The trees as cascades, ready for training."""
-        from hpcdiff.io.build import build_cascades
+        from hpcdiff.io.arranging.build import build_cascades
 
         require(len(self), "there are no RPIs to make cascades of")
         codes, node = np.unique(self.nodes["subscriber"], return_inverse=True)
@@ -126,7 +127,7 @@ class Propagations:
 
     def save_cascades(self, path: PathLike) -> None:
         """A data file if `path` ends in .h5, and otherwise the table of trees."""
-        from hpcdiff.io.cascades import create_cascades
+        from hpcdiff.io.storage.cascades import create_cascades
 
         if names_hdf5(path):
             with create_cascades(path, self.cascades(), self.settings):
@@ -137,19 +138,19 @@ class Propagations:
     def _rpi_of_nodes(self) -> np.ndarray:
         return np.repeat(np.arange(len(self)), self.rpis["subscribers"])
 
-    def _ids(self, *columns: np.ndarray) -> list["pa.Array"]:
+    def _ids(self, *columns: np.ndarray) -> list[pa.Array]:
         """Columns of equal length, looked up together since the ids may have to be read."""
         text, rows = id_text(self.ids, np.concatenate(columns)), len(columns[0])
         return [text.slice(rows * place, rows) for place in range(len(columns))]
 
 
-def _table(**columns: Any) -> "pa.Table":
+def _table(**columns: Any) -> pa.Table:
     import pyarrow as pa
 
     return pa.table(columns)
 
 
-def _write(path: PathLike, table: "pa.Table") -> None:
-    from hpcdiff.io.write_table import write_table
+def _write(path: PathLike, table: pa.Table) -> None:
+    from hpcdiff.io.tables.writer import write_table
 
     write_table(path, dict(zip(table.column_names, table.columns, strict=True)))

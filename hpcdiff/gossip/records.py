@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike, check_writable
-from hpcdiff.io.hdf5 import create_file, is_hdf5, open_file, read_text, write_text
+from hpcdiff.io.storage.hdf5 import create_file, is_hdf5, open_file, read_text, write_text
+from hpcdiff.io.storage.outputs import (
+    as_table,
+)
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.exchange import recut
 from hpcdiff.parallel.world import World, joined
@@ -55,7 +58,7 @@ class Calls:
         return SECONDS[str(self.time_unit)]
 
 
-def id_text(ids: Any, codes: np.ndarray) -> "pa.Array":
+def id_text(ids: Any, codes: np.ndarray) -> pa.Array:
     """The ids that `codes` stand for, as `Calls.ids` has them. Code -1 is null."""
     import pyarrow as pa
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from hpcdiff.durations import in_time_unit
 from hpcdiff.errors import require
-from hpcdiff.io.tables import Field, read_table
+from hpcdiff.io.tables.reader import Field, read_table
 from hpcdiff.progress import note
 
 _CALLERS = ("sender", "from", "source", "src", "caller_id", "calling", "calling_number", "a_number")

@@ -125,6 +125,7 @@ SHAPE = (
 
 MODEL = Model(
     name="gossip-tree",
+    summary="cascades of calls as a branching process",
     example="hpcdiff simulate gossip-tree --root-mu 1.2 --runs 100000 -o trees.csv",
     parameters=(
         *SHAPE,
@@ -138,5 +139,5 @@ MODEL = Model(
     default_runs=100_000,
     outputs={"trees": Table("each node's parent, with nodes numbered layer by layer")},
     labels={"topology": TOPOLOGIES},
-    figures="hpcdiff.plots.gossip_trees",
+    figures="hpcdiff.gossip.tree_figures",
 )

@@ -1,1 +1,1 @@
-"""Readers of users' files, the HDF5 formats and atomic writes."""
+"""Users' files, and our own."""

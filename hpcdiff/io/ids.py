@@ -45,7 +45,7 @@ def as_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
         return from_bytes([value.encode() for value in values])
     try:
         return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
+    except pa.ArrowException, OverflowError, TypeError:
         return pa.array([None if v is None or v != v else str(v) for v in values], pa.string())
 
 

@@ -1,37 +1,39 @@
 """How to read a user's cascades."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
+from hpcdiff.aliases import ColumnName
 from hpcdiff.durations import SECONDS
-from hpcdiff.errors import require
+from hpcdiff.parameters import Checked, column_name, setting
 
 FORMATS = ("table", "lines", "netinf", "infopath", "deephawkes", "gdelt")
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    format: str | None = None  # one of FORMATS; by default, judged by each file's content
-    cascade_column: str | int | None = None  # a name, or a position from 1
-    node_column: str | int | None = None
-    time_column: str | int | None = None
-    time_unit: str | None = None  # of bare numbers
-    date_format: str | None = None  # dmy, mdy, ymd or a strptime pattern
+def column_setting(role: str) -> Any:
+    return setting(column_name, None, f"the {role} column's name, or position from 1")
 
-    @classmethod
-    def checked(cls, options: dict[str, Any]) -> "ReadOptions":
-        known = [field.name for field in fields(cls)]
-        for name in options:
-            require(name in known, f"unknown option {name!r}; use {', '.join(known)}")
-        for name, choices in ("format", FORMATS), ("time_unit", SECONDS):
-            value = options.get(name)
-            require(
-                value is None or value in choices,
-                f"unknown {name.replace('_', ' ')} {value!r}; use {', '.join(choices)}",
-            )
-        return cls(**options)
+
+@dataclass(kw_only=True, eq=False)
+class TableOptions(Checked):
+    """What the reader of any table with times takes."""
+
+    time_unit: str | None = setting(
+        str, None, "the unit of times that are bare numbers", choices=tuple(SECONDS)
+    )
+    date_format: str | None = setting(
+        str, None, "dmy, mdy, ymd or a strptime pattern (default: the one reading that fits)"
+    )
+
+
+@dataclass(kw_only=True, eq=False)
+class ReadOptions(TableOptions):
+    format: str | None = setting(str, None, "(default: by each file's content)", choices=FORMATS)
+    cascade_column: ColumnName | None = column_setting("cascade")
+    node_column: ColumnName | None = column_setting("node")
+    time_column: ColumnName | None = column_setting("time")
 
     @property
-    def chosen_columns(self) -> dict[str, str | int]:
+    def chosen_columns(self) -> dict[str, ColumnName]:
         roles = {"cascade": self.cascade_column, "node": self.node_column, "time": self.time_column}
         return {role: column for role, column in roles.items() if column is not None}

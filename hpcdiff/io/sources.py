@@ -8,43 +8,51 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from hpcdiff.aliases import PathLike, SparseMatrix, TableSource
+from hpcdiff.arguments import public
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.atomic import PathLike, check_writable
-from hpcdiff.io.cascades import CascadeData, copy_additions, create_cascades, open_cascades
-from hpcdiff.io.hdf5 import is_hdf5
 from hpcdiff.io.read_options import ReadOptions
-from hpcdiff.parallel.world import World, joined
+from hpcdiff.io.storage.cascades import CascadeData, copy_additions, create_cascades, open_cascades
+from hpcdiff.io.storage.hdf5 import is_hdf5
+from hpcdiff.io.storage.outputs import (
+    as_anything,
+    as_table,
+    check_outputs,
+)
+from hpcdiff.parallel.world import Comm, World, joined
+from hpcdiff.report import Report
+
+type CascadeSource = CascadeData | TableSource | SparseMatrix
 
 
-def read_cascades(source: Any, **options: Any) -> CascadeData:
+@public
+def read_cascades(source: CascadeSource, **options: Any) -> CascadeData:
     """Cascades in memory. The options are those of ReadOptions.
 
     `source` is an imported file; a path or paths in any format; a data frame, Arrow table or
     dict of columns; a SciPy sparse matrix of times, cascades by nodes; or CascadeData.
     """
-    with _opened(source, ReadOptions.checked(options)) as data:
+    with _opened(source, ReadOptions(**options)) as data:
         return data.loaded()
 
 
+@public
 def import_data(
-    source: Any,
+    source: CascadeSource,
     output: PathLike,
-    comm: Any = None,
+    comm: Comm = None,
     line_ids: PathLike | None = None,
     **options: Any,
-) -> dict[str, Any]:
+) -> Report:
     """Write `source` as a data file, and report what was read, merged and dropped.
 
     For formats without cascade ids, `line_ids` names a table to write: cascade, file, line.
     """
-    checked = ReadOptions.checked(options)
+    checked = ReadOptions(**options)
 
-    def write() -> dict[str, Any]:
-        inputs = list(source) if isinstance(source, list | tuple) else [source]
-        check_writable(output, inputs)
-        if line_ids:
-            require(not _imported_file(source), "--line-ids needs the original files")
-            check_writable(line_ids, [*inputs, output])
+    def write() -> Report:
+        require(not line_ids or not _imported_file(source), "--line-ids needs the original files")
+        check_outputs((output, as_anything), (line_ids, as_table), inputs=[source])
         with _opened(source, checked, line_ids) as opened:
             imported = _imported_file(source)
             data = opened.loaded() if imported else opened
@@ -57,14 +65,14 @@ def import_data(
         return world.on_root(write)
 
 
-def summarise(data: CascadeData) -> dict[str, Any]:
+def summarise(data: CascadeData) -> Report:
     sizes = {"events": data.events, "cascades": len(data.cascades), "nodes": len(data.nodes)}
-    return {**sizes, "time_unit": data.time_unit, **data.report}
+    return Report(sizes, time_unit=data.time_unit, **data.report)
 
 
 @contextmanager
 def shared_cascades(
-    source: Any, world: World, scratch_dir: PathLike | None, **options: Any
+    source: CascadeSource, world: World, scratch_dir: PathLike | None, **options: Any
 ) -> Iterator[CascadeData]:
     """Data of which each rank reads only its slices. Collective; the root's `source` counts.
 
@@ -72,7 +80,7 @@ def shared_cascades(
     all ranks must see. The copy loses its name once they have opened it, if they share a host,
     and otherwise at the end: a network file system drops a file that another host unlinks.
     """
-    checked = ReadOptions.checked(options)
+    checked = ReadOptions(**options)
     imported = world.broadcast(_imported_file(source) if world.is_root else None)
     if world.size == 1 or imported is not None:
         with _opened(imported or source, checked) as data:
@@ -93,7 +101,7 @@ def shared_cascades(
             copy.unlink(missing_ok=True)
 
 
-def _import_copy(source: Any, folder: PathLike | None, options: ReadOptions) -> Path:
+def _import_copy(source: CascadeSource, folder: PathLike | None, options: ReadOptions) -> Path:
     with _opened(source, options) as data:
         handle, name = tempfile.mkstemp(".h5", ".hpcdiff-import-", Path(folder or ".").resolve())
         os.close(handle)
@@ -105,14 +113,14 @@ def _import_copy(source: Any, folder: PathLike | None, options: ReadOptions) -> 
             raise
 
 
-def _imported_file(source: Any) -> PathLike | None:
+def _imported_file(source: CascadeSource) -> PathLike | None:
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
     return only if is_hdf5(only) else None
 
 
 @contextmanager
 def _opened(
-    source: Any, options: ReadOptions, line_ids: PathLike | None = None
+    source: CascadeSource, options: ReadOptions, line_ids: PathLike | None = None
 ) -> Iterator[CascadeData]:
     if isinstance(source, CascadeData):
         yield _with_unit(source, options, "the data")
@@ -120,7 +128,7 @@ def _opened(
         with open_cascades(path) as data:
             yield _with_unit(data, options, str(path))
     else:
-        from hpcdiff.io.events import read_events
+        from hpcdiff.io.formats.events import read_events
 
         yield read_events(source, options, line_ids)
 

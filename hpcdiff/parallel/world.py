@@ -7,11 +7,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from hpcdiff.errors import HpcdiffError, explain, require
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+type Comm = MPI.Intracomm | World | None
 
 _FAILURE_GRACE_SECONDS = 1.5
 
@@ -34,17 +37,17 @@ class World:
     def is_root(self) -> bool:
         return self.rank == 0
 
-    def broadcast(self, value: T) -> T:
+    def broadcast[T](self, value: T) -> T:
         if self.comm is None:
             return value
         from mpi4py.util import pkl5  # It has no 2 GiB limit.
 
         return pkl5.Intracomm(self.comm).bcast(value)
 
-    def allgather(self, value: T) -> list[T]:
+    def allgather[T](self, value: T) -> list[T]:
         return [value] if self.comm is None else self.comm.allgather(value)
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every rank's value on the root; an empty list elsewhere."""
         if self.comm is None:
             return [value]
@@ -52,10 +55,10 @@ class World:
 
         return pkl5.Intracomm(self.comm).gather(value) or []
 
-    def alltoall(self, values: list[T]) -> list[T]:
+    def alltoall[T](self, values: list[T]) -> list[T]:
         return values if self.comm is None else self.comm.alltoall(values)
 
-    def sum(self, value: T) -> T:
+    def sum[T](self, value: T) -> T:
         """Sum integers or integer arrays: a sum of floats would depend on the rank count."""
         if self.comm is None:
             return value
@@ -66,7 +69,7 @@ class World:
         self.comm.Allreduce(array.ravel(), total)
         return total
 
-    def on_root(self, work: Callable[[], T]) -> T:
+    def on_root[T](self, work: Callable[[], T]) -> T:
         """Run `work` on the root while the others sleep; all get its result or its error."""
         if self.comm is None:
             return work()
@@ -93,7 +96,7 @@ class World:
         rivals = sum(1 for other in self.gather_on_host(cores) if other & cores)
         return max(1, min(wanted, len(cores) // rivals))
 
-    def gather_on_host(self, value: T) -> list[T]:
+    def gather_on_host[T](self, value: T) -> list[T]:
         """The values of the ranks that share this rank's memory."""
         if self.comm is None:
             return [value]
@@ -122,8 +125,10 @@ class World:
 
 
 @contextmanager
-def joined(comm: Any = None) -> Iterator[World]:
+def joined(comm: Comm = None) -> Iterator[World]:
     """The world for a public function's `comm=`: None, an mpi4py communicator or a World."""
+    valid = comm is None or isinstance(comm, World) or hasattr(comm, "Dup")
+    require(valid, f"comm must be an mpi4py communicator, not {comm!r}")
     world = comm if isinstance(comm, World) else World(comm)
     try:
         with world.failing_together():

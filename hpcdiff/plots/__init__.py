@@ -1,1 +1,1 @@
-"""Figures. They draw results and compute none."""
+"""Drawing that knows no subject: arrays in, a Figure out."""

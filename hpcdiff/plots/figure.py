@@ -1,16 +1,13 @@
-"""One look and one way of saving for every figure."""
+"""One look and one way of saving for every figure. Matplotlib loads only when one is drawn."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-import matplotlib
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
+from hpcdiff.aliases import Axes, Figure, PathLike
+from hpcdiff.io.storage.atomic import atomic_path
+from hpcdiff.io.storage.outputs import as_figure, check_outputs
 
-from hpcdiff.io.atomic import PathLike, atomic_path, check_figure_path
-
-_STYLE: Any = {
+_STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
@@ -24,15 +21,24 @@ def literal(text: object) -> str:
 
 
 @contextmanager
-def figure(
-    path: PathLike, rows: int = 1, columns: int = 1, panel: tuple[float, float] = (5.2, 3.9)
-) -> Iterator[Any]:
-    """Yield the axes (a flat array when there are several), then save to `path`."""
-    check_figure_path(path)
-    with matplotlib.rc_context(_STYLE):
-        canvas = Figure(figsize=(panel[0] * columns, panel[1] * rows), layout="constrained")
-        FigureCanvasAgg(canvas)
-        axes = canvas.subplots(rows, columns, squeeze=False).ravel()
-        yield axes[0] if len(axes) == 1 else axes
-        with atomic_path(path) as partial:
-            canvas.savefig(partial)
+def new_figure(
+    path: PathLike | None,
+    panels: int = 1,
+    columns: int = 3,
+    size: tuple[float, float] = (5.2, 3.9),
+) -> Iterator[tuple[Figure, list[Axes]]]:
+    """Yield a figure and its panels, each of `size`, row by row. Then save it, given a `path`."""
+    import matplotlib.figure
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    check_outputs((path, as_figure))
+    columns = min(columns, panels)
+    rows = -(-panels // columns)
+    with matplotlib.rc_context():
+        matplotlib.rcParams.update(_STYLE)
+        figure = matplotlib.figure.Figure((size[0] * columns, size[1] * rows), layout="constrained")
+        FigureCanvasAgg(figure)
+        yield figure, [figure.add_subplot(rows, columns, place + 1) for place in range(panels)]
+        if path is not None:
+            with atomic_path(path) as partial:
+                figure.savefig(partial)

@@ -1,26 +1,20 @@
 """A figure made of named panels, of which the user may choose one."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
+from hpcdiff.aliases import Axes, Figure, PathLike
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike
-from hpcdiff.plots.figure import figure
+from hpcdiff.plots.figure import new_figure
 
-Panel = Callable[[Any, Any], None]
+type Panel[T] = Callable[[Axes, T], None]
 
 
-def draw_panels(
-    panels: Mapping[str, Panel], subject: object, output: PathLike, chosen: str | None
-) -> list[str]:
+def draw_panels[T](
+    panels: Mapping[str, Panel[T]], subject: T, path: PathLike | None, chosen: str | None
+) -> Figure:
     require(chosen in (None, *panels), f"unknown figure {chosen!r}; use {', '.join(panels)}")
     names = list(panels) if chosen is None else [chosen]
-    rows = 1 if len(names) <= 3 else 2
-    columns = -(-len(names) // rows)
-    with figure(output, rows, columns) as drawn:
-        all_axes = [drawn] if len(names) == 1 else list(drawn)
-        for name in names:
-            panels[name](all_axes.pop(0), subject)
-        for spare in all_axes:
-            spare.remove()
-    return names
+    with new_figure(path, len(names), 2 if len(names) == 4 else 3) as (figure, all_axes):
+        for name, axes in zip(names, all_axes, strict=True):
+            panels[name](axes, subject)
+    return figure

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff.io.atomic import PathLike
+from hpcdiff.aliases import PathLike
 from hpcdiff.plots.figure import figure
 
 _LOOKS = {

@@ -1,1 +1,1 @@
-"""Graphs, the sweep engine and the spreading models that run on it."""
+"""The sweep engine, which knows no model."""

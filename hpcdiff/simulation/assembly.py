@@ -7,11 +7,12 @@ from typing import Any
 import h5py
 import numpy as np
 
-from hpcdiff.io.hdf5 import write_text
+from hpcdiff.aliases import Columns
+from hpcdiff.graphs.graph import Graph
+from hpcdiff.io.storage.hdf5 import write_text
 from hpcdiff.simulation.batches import add_totals, joined_columns
-from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.intervals import mean_interval, share_interval
-from hpcdiff.simulation.model import Batch, Columns, Table, Total
+from hpcdiff.simulation.model import Batch, Table, Total
 from hpcdiff.simulation.plan import Plan
 from hpcdiff.simulation.schedule import Task
 

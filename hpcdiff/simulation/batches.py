@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hpcdiff.simulation.model import Batch, Columns
+from hpcdiff.aliases import Columns
+from hpcdiff.simulation.model import Batch
 
 
 def joined_batches(batches: Sequence[Batch]) -> Batch:

@@ -7,8 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike, check_figure_path, check_writable, names_hdf5
+from hpcdiff.io.storage.outputs import (
+    names_hdf5,
+)
 from hpcdiff.parallel.world import World
 from hpcdiff.simulation.engine import run_in_memory, run_to_file
 from hpcdiff.simulation.plan import Plan
@@ -17,7 +20,7 @@ from hpcdiff.simulation.results import Results, read_results
 T = TypeVar("T")
 
 
-def run_and_deliver(
+def run_and_deliver[T](
     plan: Plan,
     world: World,
     output: str | None,

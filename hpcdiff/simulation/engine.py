@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.atomic import PathLike, check_writable, remove_partials
-from hpcdiff.io.hdf5 import create_file, open_file, to_json
+from hpcdiff.io.storage.atomic import remove_partials
+from hpcdiff.io.storage.hdf5 import create_file, open_file, to_json
+from hpcdiff.io.storage.outputs import as_anything, check_outputs
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.sharing import share_work
 from hpcdiff.parallel.signals import StopSignals
@@ -118,7 +120,7 @@ def _check_output(plan: Plan, output: PathLike) -> None:
         Path(output).suffix.lower() not in (".csv", ".tsv", ".txt", ".gz", ".parquet"),
         f"cannot write {output}: results are an HDF5 file (.h5), from which tables are exported",
     )
-    check_writable(output, [plan.file, *plan.inputs()])
+    check_outputs((output, as_anything), inputs=[plan.file, *plan.inputs()])
 
 
 def _run_tasks(

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike, names_hdf5
 from hpcdiff.io.ids import as_text
-from hpcdiff.io.write_table import check_table_path, table_writer
+from hpcdiff.io.storage.outputs import names_hdf5
+from hpcdiff.io.tables.writer import check_table_path, table_writer
 from hpcdiff.simulation.results import Results
 
 
@@ -51,8 +52,8 @@ def arrow_blocks(results: Results, table: str) -> Iterator[dict[str, Any]]:
 
 def write_cascades(results: Results, path: PathLike) -> int:
     """Write the data file that `hpcdiff train` reads, and return its events."""
-    from hpcdiff.io.cascades import create_cascades
     from hpcdiff.io.sources import read_cascades
+    from hpcdiff.io.storage.cascades import create_cascades
 
     recorded = "cascades" in results.tables
     require(recorded, 'only cascades are exported as HDF5, and they need record = ["cascades"]')

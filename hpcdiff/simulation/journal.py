@@ -15,8 +15,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.atomic import PathLike, atomic_path
+from hpcdiff.io.storage.atomic import atomic_path
 from hpcdiff.simulation.model import Batch
 from hpcdiff.simulation.schedule import Task, missing_tasks
 

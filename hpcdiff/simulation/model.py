@@ -1,30 +1,21 @@
 """What a spreading model gives the sweep engine."""
 
-import importlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from hpcdiff.aliases import Columns, Figure, PathLike
 from hpcdiff.errors import require
 from hpcdiff.parameters import Parameter, checked, known_name
 
 if TYPE_CHECKING:
-    import numpy as np
+    from hpcdiff.simulation.results import Results
 
+# By name, the function that loads each model. hpcdiff/models.py lists those that are built in.
+MODELS: dict[str, Callable[[], Model]] = {}
 
-Columns = dict[str, "np.ndarray"]
-
-# Each module has a Model whose `name` is the key, and is imported only when it is wanted.
-MODELS = {
-    "ic": ("hpcdiff.simulation.cascade_models", "independent cascade, in steps"),
-    "asic": ("hpcdiff.simulation.cascade_models", "independent cascade, in continuous time"),
-    "rumour": ("hpcdiff.simulation.rumour", "a rumour whose tellers lose interest"),
-    "topics": ("hpcdiff.simulation.topics", "topics that compete for attention"),
-    "tbasic": ("hpcdiff.tbasic.simulation", "a topic's spread under a fitted T-BaSIC model"),
-    "gossip-day": ("hpcdiff.gossip.day_model", "a day of calls by dissemination leaders"),
-    "gossip-tree": ("hpcdiff.gossip.tree_model", "cascades of calls as a branching process"),
-}
+type Draw = Callable[[Results, PathLike | None], Figure]
 
 
 @dataclass
@@ -97,8 +88,9 @@ class Model:
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     outputs: Mapping[str, Table | Total] = field(default_factory=dict)
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # column: its codes' names
-    figures: str | None = None  # a module with FIGURES = {name: draw(results, output)}
+    figures: Mapping[str, Draw] = field(default_factory=dict)  # the first is the default
     figure_records: tuple[str, ...] = ()  # the outputs that --figure switches on
+    summary: str = ""  # a line for --help
 
     @cached_property
     def all_parameters(self) -> dict[str, Parameter]:
@@ -142,6 +134,4 @@ _GRAPH_HELP = (
 def find_model(model: str | Model) -> Model:
     if isinstance(model, Model):
         return model
-    name = known_name(model, MODELS, "model")
-    members = vars(importlib.import_module(MODELS[name][0])).values()
-    return next(each for each in members if isinstance(each, Model) and each.name == name)
+    return MODELS[known_name(model, MODELS, "model")]()

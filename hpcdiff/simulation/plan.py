@@ -12,17 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.atomic import PathLike
-from hpcdiff.io.hdf5 import to_json
+from hpcdiff.graphs.generators import names_generator
+from hpcdiff.io.storage.hdf5 import to_json
 from hpcdiff.parallel.world import World
-from hpcdiff.parameters import Parameter, known_name, spelling
-from hpcdiff.simulation.generators import names_generator
+from hpcdiff.parameters import SEED, Parameter, known_name, spelling
 from hpcdiff.simulation.model import Model, find_model
 
 MAX_POINTS = 1_000_000
 RUNS = Parameter("runs", int, None, "runs at each point", low=1, high=10**12)
-SEED = Parameter("seed", int, 0, "random seed", low=0, high=2**63 - 1)
 GRAPH_PARAMETERS = ("graph", "directed", "graph_seed")
 
 

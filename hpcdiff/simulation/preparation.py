@@ -5,15 +5,15 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-from hpcdiff import __version__
 from hpcdiff.errors import HpcdiffError
-from hpcdiff.io.hdf5 import to_json
+from hpcdiff.graphs.generators import names_generator
+from hpcdiff.graphs.graph import Graph
+from hpcdiff.graphs.sources import load_graph
+from hpcdiff.io.storage.hdf5 import to_json
 from hpcdiff.parallel.world import World
-from hpcdiff.simulation.generators import names_generator
-from hpcdiff.simulation.graph import Graph
-from hpcdiff.simulation.graph_sources import load_graph
 from hpcdiff.simulation.model import Runner
 from hpcdiff.simulation.plan import Plan
+from hpcdiff.version import __version__
 
 _CACHED_ARCS = 2**26
 

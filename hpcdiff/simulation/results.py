@@ -9,15 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from hpcdiff.aliases import Columns, PathLike
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike
-from hpcdiff.io.hdf5 import open_file, read_parameters, read_text
+from hpcdiff.graphs.graph import Graph
+from hpcdiff.io.storage.hdf5 import open_file, read_parameters, read_text
 from hpcdiff.parameters import known_name
 from hpcdiff.simulation.assembly import Store
 from hpcdiff.simulation.batches import joined_columns
-from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.intervals import describe
-from hpcdiff.simulation.model import Columns
 
 KIND = "sweep"
 _BLOCK_ROWS = 2**19
@@ -180,7 +179,7 @@ class Results:
 
     def plot(self, path: PathLike, figure: str | None = None) -> None:
         """Draw one of the model's figures; by default, its first."""
-        importlib.import_module("hpcdiff.plots.sweep").draw(self, path, figure)
+        importlib.import_module("hpcdiff.simulation.figures").draw(self, path, figure)
 
     @cached_property
     def _offsets(self) -> dict[str, np.ndarray]:

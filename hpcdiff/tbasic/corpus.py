@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import require
+from hpcdiff.graphs.graph import Graph
 from hpcdiff.io.ids import as_text, sort_ids, take, to_objects
-from hpcdiff.io.social import FOLLOW_FIELDS, TIME_FIELD, USER_FIELD
-from hpcdiff.io.tables import Field, Table, read_table
+from hpcdiff.io.tables.reader import Field, Table, read_table
+from hpcdiff.io.tables.social import FOLLOW_FIELDS, TIME_FIELD, USER_FIELD
 from hpcdiff.memory import require_memory
-from hpcdiff.simulation.graph import Graph
 from hpcdiff.tbasic.text import folded, mentions_in_lists, mentions_in_text, name_users
 from hpcdiff.tbasic.threads import side_by_side
 
@@ -65,11 +65,11 @@ class Corpus:
     def numbers(self, names: Iterable[object]) -> np.ndarray:
         return _numbers(self.ids, names)
 
-    def with_follows(self) -> "Corpus":
+    def with_follows(self) -> Corpus:
         require(self.graph.arcs, "this needs a follower graph with at least one edge: give follows")
         return self
 
-    def without_text(self) -> "Corpus":
+    def without_text(self) -> Corpus:
         return replace(self, text=None, post_of_row=self.post_of_row[:0].copy())
 
     @cached_property

@@ -8,10 +8,10 @@ import numpy as np
 
 from hpcdiff._ext.tbasic import arc_probabilities, count_in_bins
 from hpcdiff.errors import require
+from hpcdiff.graphs.graph import Graph
 from hpcdiff.memory import require_memory
-from hpcdiff.simulation.graph import Graph
 from hpcdiff.simulation.model import Batch
-from hpcdiff.simulation.spread import Spread
+from hpcdiff.spread.cascades import Spread
 from hpcdiff.tbasic.attributes import DAY, HOUR, SLOT_HOURS, History, Profiles, slot_of
 from hpcdiff.tbasic.corpus import Corpus, offsets_of
 from hpcdiff.tbasic.model import Fitted
@@ -54,7 +54,7 @@ class Bins:
     count: int
 
     @classmethod
-    def of(cls, fitted: Fitted) -> "Bins":
+    def of(cls, fitted: Fitted) -> Bins:
         width = seconds(fitted.settings["bin"])
         count = math.ceil(seconds(fitted.settings["horizon"]) / width - 1e-9)
         require(count <= MOST_BINS, f"the horizon has {count:,} bins; the limit is {MOST_BINS:,}")

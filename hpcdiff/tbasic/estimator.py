@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike
 from hpcdiff.parallel.world import joined
 from hpcdiff.parameters import completed
 from hpcdiff.simulation.plan import RUNS

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike
 from hpcdiff.parallel.world import joined
 from hpcdiff.parameters import Parameter, completed
 from hpcdiff.progress import Progress
@@ -90,7 +90,7 @@ class Evaluation:
     def plot(self, path: PathLike) -> None:
         import importlib
 
-        importlib.import_module("hpcdiff.plots.tbasic").draw_evaluation(self, path)
+        importlib.import_module("hpcdiff.tbasic.figures").draw_evaluation(self, path)
 
 
 def _best(rows: dict[str, dict[str, float]], score: str) -> str | None:

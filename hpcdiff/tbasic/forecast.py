@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.atomic import PathLike
-from hpcdiff.io.tables import Field, read_table
+from hpcdiff.io.tables.reader import Field, read_table
 from hpcdiff.simulation.engine import run_prepared
 from hpcdiff.tbasic.attributes import History
 from hpcdiff.tbasic.corpus import Corpus
@@ -65,7 +65,7 @@ class Forecast:
     def plot(self, path: PathLike) -> None:
         import importlib
 
-        importlib.import_module("hpcdiff.plots.tbasic").draw_forecast(self, path)
+        importlib.import_module("hpcdiff.tbasic.figures").draw_forecast(self, path)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Case:
     @classmethod
     def of(
         cls, corpus: Corpus, name: str, bin: str, runner: TopicSpread, posts: np.ndarray
-    ) -> "Case":
+    ) -> Case:
         bins, outset = runner.bins, runner.outset
         return cls(
             name,

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import require
-from hpcdiff.io.atomic import PathLike
+from hpcdiff.graphs.graph import Graph
 from hpcdiff.io.ids import as_text, take
-from hpcdiff.io.write_table import write_table
+from hpcdiff.io.tables.writer import write_table
 from hpcdiff.memory import require_memory
 from hpcdiff.parameters import Parameter, completed, known_name
 from hpcdiff.rng import generator, stream_key
-from hpcdiff.simulation.graph import Graph
 from hpcdiff.tbasic.attributes import DAY, HOUR, History
 from hpcdiff.tbasic.corpus import read_corpus
 from hpcdiff.tbasic.diffusion import Outset, TopicSpread

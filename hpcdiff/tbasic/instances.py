@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpcdiff.errors import require
+from hpcdiff.graphs.graph import Graph
 from hpcdiff.rng import generator
-from hpcdiff.simulation.graph import Graph
 from hpcdiff.tbasic.attributes import HOUR
 from hpcdiff.tbasic.corpus import pair_keys
 from hpcdiff.tbasic.topics import Adoptions

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff.io.atomic import PathLike
-from hpcdiff.io.hdf5 import create_file, open_file, read_parameters, to_json, write_text
+from hpcdiff.aliases import PathLike
+from hpcdiff.io.storage.hdf5 import create_file, open_file, read_parameters, to_json, write_text
 from hpcdiff.simulation.intervals import Z_95
 
 KIND = "tbasic"

@@ -63,6 +63,7 @@ def _prepare(_: None, values: Mapping[str, Any]) -> Runner:
 
 TBASIC = Model(
     name="tbasic",
+    summary="a topic's spread under a fitted T-BaSIC model",
     example="hpcdiff simulate tbasic --fitted tbasic.h5 --posts posts.csv --follows follows.csv "
     "--keywords iphone,release --start ann,bo --runs 1000 -o runs.csv",
     parameters=(
@@ -80,6 +81,6 @@ TBASIC = Model(
         "curve": Total("the mean number of adopters in each bin", "bins_elapsed", "adopters"),
         "new": Table("each run's adopters in each bin, without the first users"),
     },
-    figures="hpcdiff.plots.tbasic",
+    figures="hpcdiff.tbasic.figures",
     figure_records=("curve",),
 )

@@ -11,7 +11,7 @@ import numpy as np
 
 from hpcdiff._ext.tbasic import find_parents, first_posts
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.tables import Field, read_table
+from hpcdiff.io.tables.reader import Field, read_table
 from hpcdiff.tbasic.corpus import Corpus, offsets_of, pair_keys, sorted_distinct
 from hpcdiff.tbasic.settings import MATCH
 from hpcdiff.tbasic.text import find_keywords, folded
@@ -61,7 +61,7 @@ class Topics:
     def topic_of_posts(self) -> np.ndarray:
         return np.arange(len(self), dtype=np.int32).repeat(np.diff(self.offset))
 
-    def within(self, kept_posts: np.ndarray) -> "Topics":
+    def within(self, kept_posts: np.ndarray) -> Topics:
         """The topics as if the other posts did not exist. Those left empty are dropped."""
         kept = kept_posts[self.post]
         sizes = np.bincount(self.topic_of_posts()[kept], minlength=len(self))

@@ -8,8 +8,8 @@ import pytest
 from hpcdiff import HpcdiffError
 from hpcdiff.durations import in_time_unit
 from hpcdiff.errors import import_extra
-from hpcdiff.io.atomic import atomic_path
-from hpcdiff.io.hdf5 import create_file, open_file, to_json
+from hpcdiff.io.storage.atomic import atomic_path
+from hpcdiff.io.storage.hdf5 import create_file, open_file, to_json
 from hpcdiff.memory import require_memory
 from hpcdiff.rng import stream_key
 

@@ -10,7 +10,7 @@ from support import ROOT
 
 import hpcdiff
 from hpcdiff.contents import kinds
-from hpcdiff.io.hdf5 import FORMAT_VERSION
+from hpcdiff.io.storage.hdf5 import FORMAT_VERSION
 
 STORED = ROOT / "tests/stored"
 FIRST = STORED / "1"

@@ -12,7 +12,7 @@ from hpcdiff import CascadeEmbedding, load_model
 from hpcdiff.embedding.clock import apply_clock, fit_clock
 from hpcdiff.embedding.layer import LayerLearner
 from hpcdiff.embedding.settings import LayerSettings, Run
-from hpcdiff.io.cascades import create_cascades
+from hpcdiff.io.storage.cascades import create_cascades
 from hpcdiff.parallel.world import World
 
 

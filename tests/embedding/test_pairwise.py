@@ -20,7 +20,7 @@ from hpcdiff import (
 from hpcdiff.embedding.network import strongest_pairs
 from hpcdiff.embedding.pairwise import PairwiseLearner
 from hpcdiff.embedding.settings import PairwiseSettings, Run
-from hpcdiff.io.build import build_cascades
+from hpcdiff.io.arranging.build import build_cascades
 from hpcdiff.parallel.world import World
 
 

@@ -5,7 +5,7 @@ import pytest
 from support import cli_error, cli_json, finish, run_cli, run_python, same_model, start_python
 
 from hpcdiff import CascadeEmbedding, HpcdiffError, generate_sbm, load_model, read_cascades, train
-from hpcdiff.io.build import select_events
+from hpcdiff.io.arranging.build import select_events
 
 STOPPED = 75
 

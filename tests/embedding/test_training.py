@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from support import cli_error, cli_json, public_data, run_python, same_model
 
 from hpcdiff import CascadeEmbedding, HpcdiffError, load_model, read_cascades, train
-from hpcdiff.io.build import build_cascades, select_events
+from hpcdiff.io.arranging.build import build_cascades, select_events
 
 SMALL = "cascade,node,time\na,007,1\na,-5,2\na,é,2\nb,007,3\nb,18446744073709551616,9\n"
 

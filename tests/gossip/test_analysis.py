@@ -9,10 +9,10 @@ from support import public_data
 
 from hpcdiff.gossip.analysis import _shuffled, analyse_gossip
 from hpcdiff.gossip.detection import detect_gossip
+from hpcdiff.gossip.figures import plot_gossip
 from hpcdiff.gossip.generator import generate_calls
 from hpcdiff.gossip.ordering import order_calls
 from hpcdiff.parallel.world import World
-from hpcdiff.plots.gossip import plot_gossip
 
 
 @pytest.fixture(scope="module")

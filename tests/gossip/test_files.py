@@ -7,7 +7,7 @@ import pytest
 
 from hpcdiff import read_cascades, train
 from hpcdiff.cli.main import main
-from hpcdiff.contents.files import export, info
+from hpcdiff.contents import export, info
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.gossip.detection import detect_gossip
 from hpcdiff.gossip.generator import generate_calls

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from support import public_data
 
-from hpcdiff.contents.files import export, info
+from hpcdiff.contents import export, info
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.gossip.day_model import SHAPE, DayModel
+from hpcdiff.gossip.figures import plot_gossip
 from hpcdiff.gossip.fitting import fit_gossip, load_gossip_fit, r_squared
 from hpcdiff.gossip.generator import generate_calls
 from hpcdiff.gossip.tree_model import tree_model
-from hpcdiff.plots.gossip import plot_gossip
 from hpcdiff.simulation.engine import simulate
 
 SPARSE = {"calls": 400_000, "subscribers": 3_000_000, "days": 100}

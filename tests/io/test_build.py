@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpcdiff.errors import HpcdiffError
-from hpcdiff.io import threads
-from hpcdiff.io.build import build_cascades, select_events
+from hpcdiff.io.arranging import ranges
+from hpcdiff.io.arranging.build import build_cascades, select_events
 from hpcdiff.io.ids import as_text, sort_ids
-from hpcdiff.simulation.sbm import generate_sbm
+from hpcdiff.spread.sbm import generate_sbm
 
 IDS = st.text("01aé-", min_size=1, max_size=3) | st.text("xy", min_size=7, max_size=20)
 TIMES = st.integers(-2, 2).map(float) | st.floats(-1e12, 1e12)
@@ -150,7 +150,7 @@ def test_separate_groups_need_almost_no_ghosts():
 def test_threads_do_not_change_the_result(sbm_events, monkeypatch):
     results = []
     for cores in 1, 3:
-        monkeypatch.setattr(threads, "allowed_cores", lambda cores=cores: set(range(cores)))
+        monkeypatch.setattr(ranges, "allowed_cores", lambda cores=cores: set(range(cores)))
         data = shuffled(*sbm_events)
         results.append((data.fingerprint, data.nodes.partner.tobytes(), data.nodes.delay.tobytes()))
     assert results[0] == results[1]

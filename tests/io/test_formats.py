@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from support import cli_error, cli_json, public_data, run_python
 
 from hpcdiff.errors import HpcdiffError
-from hpcdiff.io import files, line_formats
+from hpcdiff.io.formats import line_formats
 from hpcdiff.io.sources import import_data, read_cascades
-from hpcdiff.simulation.sbm import generate_sbm, read_truth
+from hpcdiff.io.storage.truth import read_truth
+from hpcdiff.io.tables import files
+from hpcdiff.spread.sbm import generate_sbm
 
 NAMES = st.text("ab07-é.", min_size=1, max_size=9)
 TIMES = st.integers(0, 3).map(float) | st.floats(0, 1e13)

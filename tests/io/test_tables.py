@@ -15,9 +15,9 @@ from support import public_data
 
 from hpcdiff import memory
 from hpcdiff.errors import HpcdiffError
-from hpcdiff.io import batches, files
-from hpcdiff.io.tables import Field, read_table
-from hpcdiff.io.write_table import coded, table_writer, write_table
+from hpcdiff.io.tables import batches, files
+from hpcdiff.io.tables.reader import Field, read_table
+from hpcdiff.io.tables.writer import coded, table_writer, write_table
 
 EDGES = [
     Field("source", aliases=("src", "follower"), position=0, space="node"),

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from support import ROOT, cli_error, cli_json, finish, run_python, start_python
 
 from hpcdiff import HpcdiffError
-from hpcdiff.contents.files import export
+from hpcdiff.contents import export
 from hpcdiff.io.sources import read_cascades
 from hpcdiff.parameters import Parameter
-from hpcdiff.plots.sweep import figures_of
 from hpcdiff.progress import Progress
 from hpcdiff.simulation import intervals
 from hpcdiff.simulation.engine import simulate, sweep
+from hpcdiff.simulation.figures import figures_of
 from hpcdiff.simulation.journal import Journal
 from hpcdiff.simulation.model import Batch, Model, Table
 from hpcdiff.simulation.results import read_results

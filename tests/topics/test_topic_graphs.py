@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import cli_error, cli_json, public_data
 
-from hpcdiff.analysis.topic_graphs import analyse_topics
 from hpcdiff.errors import HpcdiffError
-from hpcdiff.plots.topics import plot_topics
 from hpcdiff.simulation.engine import simulate, sweep
+from hpcdiff.topics.analysis import analyse_topics
+from hpcdiff.topics.figures import plot_topics
 
 SMALL = {"graph": "watts-strogatz:200,6,0.2", "duration": 40, "global_weight": 0.05}
 FOLLOWS = {"follower": ["b", "c"], "followee": ["a", "b"]}

@@ -7,13 +7,13 @@ from hpcdiff._ext.topics import GROUP, Timeline
 from scipy.integrate import quad
 from support import ROOT, cli_json
 
-from hpcdiff.analysis.topic_graphs import analyse_topics
 from hpcdiff.errors import HpcdiffError
+from hpcdiff.graphs.graph import Graph
+from hpcdiff.graphs.padding import padded_rows
+from hpcdiff.graphs.sources import load_graph
 from hpcdiff.simulation.engine import simulate, sweep
-from hpcdiff.simulation.graph import Graph
-from hpcdiff.simulation.graph_sources import load_graph
-from hpcdiff.simulation.padding import padded_rows
-from hpcdiff.simulation.topics import PRESETS, TOPICS, Topics, topic_mean_field
+from hpcdiff.topics.analysis import analyse_topics
+from hpcdiff.topics.model import PRESETS, TOPICS, Topics, topic_mean_field
 
 USERS = 2000
 SMALL_WORLD = f"watts-strogatz:{USERS},20,0.1"

@@ -1,1 +1,0 @@
-"""Answers drawn from cascades and from trained models."""

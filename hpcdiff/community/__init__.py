@@ -1,0 +1,1 @@
+"""Communities and neighbours among a model's nodes."""

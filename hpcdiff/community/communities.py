@@ -1,0 +1,150 @@
+"""A model's communities, and their agreement with true labels and with a network's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hpcdiff.aliases import PathLike
+from hpcdiff.community.clustering import cluster
+from hpcdiff.community.network_communities import Network
+from hpcdiff.community.nodes import NodeVectors, node_vectors
+from hpcdiff.errors import require
+from hpcdiff.io.labels import find_rows, read_labels
+from hpcdiff.io.sources import read_cascades
+from hpcdiff.parallel.world import joined
+
+
+@dataclass(frozen=True)
+class Communities:
+    """`labels` follows `node_ids`. Community 0 is the largest."""
+
+    node_ids: np.ndarray
+    labels: np.ndarray
+    report: dict[str, Any]
+
+    @property
+    def k(self) -> int:
+        return self.report["communities"]
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """The table that `save` writes, fit for pandas.DataFrame."""
+        return {"node": self.node_ids, "community": self.labels}
+
+    def save(self, path: PathLike) -> None:
+        from hpcdiff.io.tables.writer import write_table
+
+        write_table(path, self.columns())
+
+    def __repr__(self) -> str:
+        return f"Communities({self.k} communities of {len(self.labels)} nodes)"
+
+
+def communities(
+    model: Any,
+    k: int | None = None,
+    *,
+    data: Any = None,
+    vectors_only: bool = False,
+    truth: Any = None,
+    label_column: str | int | None = None,
+    network: Any = None,
+    output: PathLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    comm: Any = None,
+    **reading: Any,
+) -> Communities:
+    """Cluster the nodes of a model file, a Model, a fitted estimator or an array of vectors.
+
+    Without `k`, the number is chosen. The labels are then corrected by the responses that the
+    model keeps, or by those in `data`, unless `vectors_only`. `truth` and `network` are only
+    compared with the result: each is the user's own, or a file from `generate_sbm`.
+    """
+
+    def find() -> Communities:
+        require(data is None or not vectors_only, "give either data or vectors_only, not both")
+        require(data is not None or not reading, f"{', '.join(reading)}: no data was given")
+        require(truth is not None or label_column is None, "a label column needs true labels")
+        if output is not None:
+            from hpcdiff.io.tables.writer import check_table_path
+
+            check_table_path(output)
+            check_writable(output, [model, data, truth, network])
+        nodes = node_vectors(model, with_responses=data is None and not vectors_only)
+        responses = _responses(nodes, data, reading)
+        true = None if truth is None else read_labels(truth, nodes.id, label_column)
+        graph = None if network is None else Network(network, nodes.id)
+        labels, silhouette = cluster(nodes.vector, k, seed, threads, responses)
+        sizes = np.bincount(labels)
+        report = {
+            "nodes": len(labels),
+            "communities": len(sizes),
+            "chosen": k is None,
+            "corrected_by_responses": responses is not None,
+            "silhouette": silhouette,
+            "largest": int(sizes[0]),
+            "median": float(np.median(sizes)),
+            "smallest": int(sizes[-1]),
+        }
+        others = {}
+        if true is not None:
+            report |= true.coverage()
+            others["truth"] = true.code
+        if graph is not None:
+            others |= graph.communities(seed)
+        result = Communities(nodes.id, labels, report | _compared(labels, others))
+        if output is not None:
+            result.save(output)
+        return result
+
+    with joined(comm) as world:
+        return world.on_root(find)
+
+
+def _responses(nodes: NodeVectors, data: Any, reading: dict[str, Any]) -> csr_array | None:
+    """Ones in a matrix of the model's nodes by cascades."""
+    if data is None:
+        if nodes.partner is None or nodes.events is None:
+            return None
+        offset = np.concatenate([[0], np.cumsum(nodes.events)])
+        intact = offset[-1] == len(nodes.partner) and nodes.partner.min() >= 0
+        require(intact, "the model is damaged: its responses do not match its nodes")
+        return _ones(nodes.partner, offset)
+    side = read_cascades(data, **reading).nodes
+    rows = find_rows(nodes.id, side.id)
+    require((rows >= 0).any(), "the data has none of the model's nodes")
+    empty_last_row = np.append(side.offset, side.offset[-1])
+    return _ones(side.partner, empty_last_row)[rows]
+
+
+def _ones(partner: np.ndarray, offset: np.ndarray) -> csr_array:
+    offset = offset.astype(np.int32 if offset[-1] < 2**31 else np.int64)
+    return csr_array((np.ones(len(partner), bool), partner, offset))
+
+
+def _compared(labels: np.ndarray, others: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Each pair of labellings is scored on the nodes that both cover."""
+    if not others:
+        return {}
+    from hpcdiff.community.agreement import agreement
+
+    methods = {"model": labels, **others}
+    scores = {}
+    for place, (name, first) in enumerate(methods.items()):
+        for other, second in list(methods.items())[place:]:
+            both = (first >= 0) & (second >= 0)
+            require(both.any(), "none of the labelled nodes is in the network")
+            scores[name, other] = scores[other, name] = agreement(first[both], second[both])
+    report: dict[str, Any] = {}
+    if "truth" in others:
+        report = {**scores["model", "truth"]}
+    if others.keys() - {"truth"}:
+        for score in "ars", "ami":
+            report[f"pairwise_{score}"] = [
+                {"method": name, "communities": len(np.unique(codes[codes >= 0]))}
+                | {other: scores[name, other][score] for other in methods}
+                for name, codes in methods.items()
+            ]
+    return report

@@ -1,0 +1,51 @@
+"""How the communities come to agree with the truth while a model trains."""
+
+from typing import Any
+
+import numpy as np
+
+from hpcdiff.community.agreement import agreement
+from hpcdiff.community.clustering import cluster
+from hpcdiff.embedding.estimator import CascadeEmbedding, Embedding
+from hpcdiff.embedding.model import Model, SpreadModel
+from hpcdiff.io.labels import Labels, read_labels
+from hpcdiff.parallel.world import joined
+
+
+def agreement_by_epoch(
+    source: Any,
+    truth: Any,
+    k: int | None = None,
+    *,
+    estimator: Embedding | None = None,
+    label_column: str | int | None = None,
+    seed: int = 0,
+    comm: Any = None,
+    **reading: Any,
+) -> list[dict[str, Any]]:
+    """Fit `estimator`, and cluster its vectors after epochs 1, 2, 4, 8… and the last.
+
+    Returns rows of epoch, ars and ami. `k` is by default the number of true labels.
+    """
+    estimator = CascadeEmbedding(seed=seed) if estimator is None else estimator
+    rows: list[dict[str, Any]] = []
+    labels: Labels | None = None
+
+    def score(model: Model) -> dict[str, Any]:
+        nonlocal labels
+        labels = labels or read_labels(truth, model.node_ids, label_column)
+        true = labels.code[labels.known]
+        found = cluster(model.node_vectors, len(np.unique(true)) if k is None else k, seed)[0]
+        return {"epoch": len(model.history), **agreement(found[labels.known], true)}
+
+    with joined(comm) as world:
+
+        def after_epoch(spread: SpreadModel) -> None:
+            if len(spread.history).bit_count() == 1:
+                model = spread.gathered()
+                rows.append(world.on_root(lambda: score(model)))
+
+        final = estimator.fit(source, comm=world, on_epoch=after_epoch, **reading).model_
+        if len(final.history) > rows[-1]["epoch"]:
+            rows.append(world.on_root(lambda: score(final)))
+    return rows

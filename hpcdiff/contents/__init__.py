@@ -1,1 +1,0 @@
-"""What `info` and `export` show of each kind of file."""

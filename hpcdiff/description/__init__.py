@@ -1,0 +1,1 @@
+"""What a set of cascades looks like, before any model."""

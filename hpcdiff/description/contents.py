@@ -1,0 +1,82 @@
+"""A data file's summary and tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hpcdiff.aliases import PathLike
+from hpcdiff.io.sources import summarise
+from hpcdiff.io.storage.cascades import KIND, open_cascades
+from hpcdiff.io.storage.hdf5 import open_file, read_text
+from hpcdiff.io.storage.kinds import Kind, Tables
+
+_BATCH_EVENTS = 1 << 22
+
+
+def info(path: PathLike) -> dict[str, Any]:
+    with open_cascades(path) as data:
+        return {**summarise(data), "fingerprint": data.fingerprint}
+
+
+def _events(path: PathLike) -> Iterator[dict[str, Any]]:
+    from hpcdiff.io.ids import as_text
+    from hpcdiff.io.tables.writer import coded
+
+    with open_cascades(path) as data:
+        cascade_ids, node_ids = (as_text(read_text(r.id)) for r in (data.cascades, data.nodes))
+        offset = data.cascades.offset[:]
+        for start in range(0, data.events, _BATCH_EVENTS):
+            events = slice(start, start + _BATCH_EVENTS)
+            sizes = np.diff(offset.clip(events.start, events.stop))
+            yield {
+                "cascade": coded(cascade_ids, np.repeat(np.arange(len(sizes)), sizes)),
+                "node": coded(node_ids, data.cascades.partner[events]),
+                "time": data.time[events],
+            }
+
+
+def _cascades(path: PathLike) -> dict[str, Any]:
+    with open_cascades(path) as data:
+        offset, time = data.cascades.offset[:], data.time[:]
+        return {
+            "cascade": read_text(data.cascades.id),
+            "size": np.diff(offset),
+            "start": time[offset[:-1]],
+            "end": time[offset[1:] - 1],
+        }
+
+
+def _nodes(path: PathLike) -> dict[str, Any]:
+    with open_cascades(path) as data:
+        return {"node": read_text(data.nodes.id), "events": np.diff(data.nodes.offset[:])}
+
+
+def _truth(path: PathLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ids and blocks of all nodes, reached or not, and the edges between them."""
+    with open_file(path, KIND) as file:
+        truth = file["truth"]
+        ids = np.concatenate([read_text(file["nodes/id"]), read_text(truth["unreached_id"])])
+        blocks = np.concatenate([truth["block"][:], truth["unreached_block"][:]])
+        return ids, blocks, truth["edges"][:]
+
+
+def _blocks(path: PathLike) -> dict[str, Any]:
+    ids, blocks, _ = _truth(path)
+    return {"node": ids, "community": blocks}
+
+
+def _network(path: PathLike) -> dict[str, Any]:
+    from hpcdiff.io.tables.writer import coded
+
+    ids, _, edges = _truth(path)
+    return {"source": coded(ids, edges[:, 0]), "target": coded(ids, edges[:, 1])}
+
+
+def tables(path: PathLike) -> Tables:
+    with open_file(path, KIND) as file:
+        truth = {"blocks": _blocks, "network": _network} if "truth" in file else {}
+    return {"events": _events, "cascades": _cascades, "nodes": _nodes, **truth}
+
+
+CASCADES = Kind(info, tables)

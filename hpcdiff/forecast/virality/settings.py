@@ -1,0 +1,81 @@
+"""What users may set."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any
+
+from hpcdiff.durations import Duration, in_time_unit, parse_duration
+from hpcdiff.embedding.settings import MODELS, dimension
+from hpcdiff.errors import require
+from hpcdiff.parameters import Checked, setting
+
+MIN_LABELLED = 20
+SPLITS = ("time", "random")
+
+Moment = str | float | datetime | None
+
+
+@dataclass(kw_only=True, eq=False)
+class Settings(Checked):
+    model: str = setting(str, "cascade", "the embedding", choices=tuple(MODELS))
+    dim: int = dimension(64)
+    epochs: int = setting(int, 30, "epochs of each embedding", low=1)
+    threads: int = setting(int, 8, "threads per rank, at most the cores that it was given", low=1)
+    seed: int = 0
+    progress: bool = False
+
+
+def split_settings(options: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """The settings, and the other options, which are the reader's."""
+    names = {item.name for item in fields(Settings)}
+    own = {name: value for name, value in options.items() if name in names}
+    return Settings(**own), {name: value for name, value in options.items() if name not in names}
+
+
+def spans(window: Duration, horizon: Duration, time_unit: str | None) -> tuple[float, float]:
+    """Both on the data's clock."""
+    short, long = in_time_unit(window, time_unit), in_time_unit(horizon, time_unit)
+    require(short > 0, "the window must be longer than 0")
+    require(short < long, f"the window ({window}) must be shorter than the horizon ({horizon})")
+    return short, long
+
+
+def label(duration: Duration, time_unit: str | None) -> str:
+    """The duration as text, with the data's unit if it has none of its own."""
+    amount, unit = parse_duration(duration)
+    return f"{amount:.15g}{unit or time_unit or ''}"
+
+
+def watch_end(until: Moment, latest: float, time_unit: str | None) -> float:
+    """When recording stopped, on the data's clock: `until`, or else the latest event."""
+    if until is None:
+        return latest
+    moment = _as_time(until, time_unit)
+    require(moment >= latest, f"the data go on after --until {until}; it is when recording stopped")
+    return moment
+
+
+def _as_time(moment: Any, time_unit: str | None) -> float:
+    import numpy as np
+    import pyarrow as pa
+
+    from hpcdiff.io.tables.dates import from_digits, from_iso
+
+    text = str(moment).strip()
+    if time_unit == "s" and len(text) == len("YYYYMMDDhhmmss") and text.isdigit():
+        seconds = from_digits(np.array([float(text)]))
+    else:
+        try:
+            if not math.isnan(number := float(text)):
+                return number
+            seconds = None
+        except ValueError:
+            seconds = from_iso(pa.array([text]))
+    require(
+        seconds is not None and not math.isnan(seconds[0]),
+        f"--until is {text!r}; give a time like the data's, a date like 2024-05-31T18:00, or inf",
+    )
+    require(time_unit, "--until is a date, but the data's times are bare numbers")
+    return float(seconds[0]) * in_time_unit("1s", time_unit)  # type: ignore[index]

@@ -1,0 +1,79 @@
+"""The predictor file: plain arrays in HDF5."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import h5py
+import numpy as np
+
+from hpcdiff.aliases import PathLike
+from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.forecast.trees import Trees
+from hpcdiff.forecast.virality.distribution import Distribution
+from hpcdiff.forecast.virality.effects import Effects
+from hpcdiff.forecast.virality.learner import Head
+from hpcdiff.forecast.virality.predictor import (
+    NodeHistory,
+    Predictor,
+    SizeModel,
+    nameless_features,
+)
+from hpcdiff.forecast.virality.vectors import Vectors
+from hpcdiff.forecast.virality.windows import Events
+from hpcdiff.io.storage.hdf5 import create_file, open_file, read_parameters, read_text, write_text
+
+KIND = "predictor"
+
+
+def write_predictor(path: PathLike, predictor: Predictor, parameters: Mapping[str, Any]) -> None:
+    nodes, model = predictor.nodes, predictor.model
+    axes = dict(vars(nodes.vectors))
+    groups = {
+        "nodes": vars(nodes.effects) | {"vector": axes.pop("vector")},
+        "axes": axes,
+        "distribution": vars(model.distribution) | {"viral_sizes": predictor.viral_sizes},
+    }
+    for name, head in ("growth", model.growth), ("top", model.top):
+        groups[name] = vars(head.trees) | {"shift": head.shift, "start": head.start}
+    with create_file(path, KIND, parameters, parameters["seed"]) as file:
+        write_text(file, "nodes/id", predictor.node_ids)
+        for group, arrays in groups.items():
+            for name, values in arrays.items():
+                file[f"{group}/{name}"] = values
+
+
+def read_predictor(path: PathLike) -> tuple[Predictor, dict[str, Any]]:
+    with open_file(path, KIND) as file:
+        try:
+            predictor = _read(file)
+            _try_out(predictor, read_parameters(file)["time_unit"])
+        except (KeyError, ValueError, IndexError, TypeError, OSError) as error:
+            raise HpcdiffError(f"{path} is damaged: {error}") from error
+        return predictor, read_parameters(file)
+
+
+def _read(file: h5py.File) -> Predictor:
+    def record(kind: Any, group: str, **given: Any) -> Any:
+        names = [item.name for item in fields(kind) if item.name not in given]
+        return kind(**{name: file[group][name][()] for name in names}, **given)
+
+    vectors = record(Vectors, "axes", vector=file["nodes/vector"][()])
+    growth, top = (record(Head, name, trees=record(Trees, name)) for name in ("growth", "top"))
+    return Predictor(
+        read_text(file["nodes/id"]),
+        NodeHistory(record(Effects, "nodes"), vectors),
+        SizeModel(growth, top, record(Distribution, "distribution")),
+        file["distribution/viral_sizes"][()],
+    )
+
+
+def _try_out(predictor: Predictor, time_unit: str | None) -> None:
+    """Score one cascade, so that arrays which do not fit together fail here."""
+    ids = predictor.node_ids[-1:]
+    lone = Events(ids, ids, np.arange(2), np.zeros(1, np.int32), np.zeros(1))
+    nodes = predictor.nodes.aligned(predictor.node_ids, ids)
+    features = np.hstack([nameless_features(lone, 1, time_unit), nodes.features(lone, 1)])
+    for head in predictor.model.growth, predictor.model.top:
+        require(head.trees.fit_for(features.shape[1]), "a tree points outside its arrays")
+    predictor.model.forecast(features, lone.sizes).logits(predictor.viral_sizes)

@@ -1,0 +1,1 @@
+"""The Graph, its readers and its generators."""

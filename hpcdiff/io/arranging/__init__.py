@@ -1,0 +1,1 @@
+"""From loose events to rows that are grouped both ways and ordered for locality."""

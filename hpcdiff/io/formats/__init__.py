@@ -1,0 +1,1 @@
+"""The field's formats for cascades."""

@@ -1,0 +1,1 @@
+"""Our own HDF5 files, and writing any output safely."""

@@ -1,0 +1,102 @@
+"""Cascades as every model sees them, and their HDF5 file."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import h5py
+
+from hpcdiff.aliases import PathLike
+from hpcdiff.io.storage.hdf5 import create_file, open_file, read_text, to_json, write_text
+
+KIND = "cascades"
+
+# A NumPy array, or an HDF5 dataset that reads only the slices asked of it.
+Column = Any
+
+
+@dataclass(frozen=True)
+class Rows:
+    """All events, grouped by cascade or by node. Row r has events offset[r]:offset[r + 1]."""
+
+    id: Column  # text; read it with hdf5.read_text
+    offset: Column  # int64
+    partner: Column  # int32: the event's row on the other side
+    delay: Column  # float32: time since the cascade's start
+
+    def __len__(self) -> int:
+        return len(self.offset) - 1
+
+    def loaded(self) -> Rows:
+        return Rows(read_text(self.id), self.offset[:], self.partner[:], self.delay[:])
+
+
+@dataclass(frozen=True)
+class CascadeData:
+    """Rows that interact lie close together, so contiguous ranges make a local partition.
+
+    A cascade's events are in order of time, and a node's in order of cascade row.
+    """
+
+    cascades: Rows
+    nodes: Rows
+    time: Column  # float64, in the order of the cascades' events
+    time_unit: str | None  # a key of durations.SECONDS; date-times are seconds since 1970, UTC
+    fingerprint: str  # a digest of the ids and events
+    report: Mapping[str, Any] = field(default_factory=dict)  # what was read, merged and dropped
+
+    @property
+    def events(self) -> int:
+        return len(self.time)
+
+    def loaded(self) -> CascadeData:
+        """The same data, wholly in memory."""
+        return replace(
+            self, cascades=self.cascades.loaded(), nodes=self.nodes.loaded(), time=self.time[:]
+        )
+
+
+@contextmanager
+def create_cascades(
+    path: PathLike, data: CascadeData, parameters: Mapping[str, Any], seed: int = 0
+) -> Iterator[h5py.File]:
+    """Write a data file, to which the block may add more, such as a true network."""
+    with create_file(path, KIND, parameters, seed) as file:
+        for name, rows in ("cascades", data.cascades), ("nodes", data.nodes):
+            write_text(file, f"{name}/id", rows.id)
+            for column in "offset", "partner", "delay":
+                file[f"{name}/{column}"] = getattr(rows, column)
+        file["cascades/time"] = data.time
+        file.attrs.update(
+            time_unit=data.time_unit or "",
+            fingerprint=data.fingerprint,
+            report=to_json(data.report),
+        )
+        yield file
+
+
+def copy_additions(path: PathLike, target: h5py.File) -> None:
+    """Copy what a data file holds beyond its cascades, such as a true network."""
+    with open_file(path, KIND) as file:
+        for name in sorted(set(file) - set(target)):
+            file.copy(name, target)
+
+
+@contextmanager
+def open_cascades(path: PathLike) -> Iterator[CascadeData]:
+    """A data file whose columns are read on demand."""
+    with open_file(path, KIND) as file:
+        cascades, nodes = (
+            Rows(group["id"], group["offset"], group["partner"], group["delay"])
+            for group in (file["cascades"], file["nodes"])
+        )
+        yield CascadeData(
+            cascades,
+            nodes,
+            file["cascades/time"],
+            file.attrs["time_unit"] or None,
+            file.attrs["fingerprint"],
+            json.loads(file.attrs["report"]),
+        )

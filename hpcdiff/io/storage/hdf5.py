@@ -1,0 +1,143 @@
+"""What all of hpcdiff's HDF5 files share: a header, text columns and atomic creation."""
+
+import io
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from hpcdiff.aliases import PathLike
+from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.io.storage.atomic import atomic_path
+from hpcdiff.version import __version__
+
+FORMAT_VERSION = 1
+
+
+def is_hdf5(source: object) -> bool:
+    """Whether `source` is a path to a file that starts like HDF5, truncated or not."""
+    if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
+        return False
+    with Path(source).open("rb") as file:
+        return file.read(8) == b"\x89HDF\r\n\x1a\n"
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON: arrays become lists, paths text, and numbers that are not finite null."""
+    loose = json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
+    return json.dumps(json.loads(loose, parse_constant=lambda _: None))
+
+
+def write_header(file: h5py.File, kind: str, parameters: Mapping[str, Any], seed: int) -> None:
+    file.attrs.update(
+        kind=kind,
+        format_version=FORMAT_VERSION,
+        parameters=to_json(parameters),
+        seed=seed,
+        program_version=__version__,
+    )
+
+
+class _Sink(io.FileIO):
+    """Keeps a write error from HDF5, which crashes when it cannot close a file on a full disk."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        try:
+            while rest and self.failure is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return 0
+
+
+@contextmanager
+def create_file(
+    path: PathLike, kind: str, parameters: Mapping[str, Any], seed: int = 0
+) -> Iterator[h5py.File]:
+    """Write a file that appears at `path` only if the block succeeds."""
+    with atomic_path(path) as partial, _Sink(partial, "r+") as sink:
+        try:
+            with h5py.File(sink, "w") as file:
+                write_header(file, kind, parameters, seed)
+                yield file
+        finally:
+            if sink.failure is not None:
+                raise sink.failure
+
+
+def open_file(path: PathLike, *kinds: str) -> h5py.File:
+    """Open one of our files to read, refusing other kinds (when named) and newer formats."""
+    require(Path(path).exists(), f"{path}: no such file")
+    require(is_hdf5(path), f"{path} is not an HDF5 file written by hpcdiff")
+    try:
+        # Locks fail on NFS and parallel file systems, and finished files never change.
+        file = h5py.File(path, "r", locking=False)
+    except OSError as error:
+        raise HpcdiffError(f"{path} is truncated or damaged: {error}") from error
+    kind, version = file.attrs.get("kind"), file.attrs.get("format_version")
+    if kind is None or version is None:
+        problem = "was not written by hpcdiff"
+    elif kinds and kind not in kinds:
+        problem = f"is a {kind} file, but this needs a {' or '.join(kinds)} file"
+    elif version > FORMAT_VERSION:
+        problem = f"has format version {version}; upgrade hpcdiff to read it"
+    else:
+        return file
+    file.close()
+    raise HpcdiffError(f"{path} {problem}")
+
+
+def read_parameters(file: h5py.File) -> dict[str, Any]:
+    return json.loads(file.attrs["parameters"])
+
+
+def write_text(group: h5py.Group, name: str, texts: Any) -> None:
+    """Store a column of text as UTF-8. `texts` may be another file's column."""
+    if isinstance(texts, h5py.Dataset):
+        group.copy(texts, name)
+        return
+    lengths, data = _utf8(texts)
+    width = int(lengths.max(initial=1))
+    # Fixed width is far faster to write and read, unless a few long texts would bloat it.
+    if width * len(lengths) <= 2 * len(data) + 32 * len(lengths):
+        padded = np.zeros((len(lengths), width), np.uint8)
+        padded[np.arange(width) < lengths[:, None]] = data
+        group[name] = padded.view(h5py.string_dtype("utf-8", width))[:, 0]
+    else:
+        group.create_dataset(name, data=read_text(texts), dtype=h5py.string_dtype("utf-8"))
+
+
+def _utf8(texts: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' lengths in bytes, and all their bytes."""
+    if hasattr(texts, "buffers"):
+        from hpcdiff.io.ids import as_text, text_buffers
+
+        offsets, data = text_buffers(as_text(texts))
+        return np.diff(offsets), data[offsets[0] : offsets[-1]]
+    encoded = [text.encode() for text in np.asarray(texts, dtype=object).tolist()]
+    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    return lengths, np.frombuffer(b"".join(encoded), np.uint8)
+
+
+def read_text(column: Any, rows: slice = slice(None)) -> np.ndarray:
+    """Rows of a text column, in a file or in memory, as an object array of str."""
+    if hasattr(column, "to_pylist"):  # Arrow
+        return np.fromiter(column[rows].to_pylist(), object)
+    if not isinstance(column, h5py.Dataset):
+        return np.asarray(column[rows], dtype=object)
+    return np.array([text.decode() for text in column[rows].tolist()], dtype=object)

@@ -1,0 +1,275 @@
+"""Turning a column's batches into one array of codes, numbers or text."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hpcdiff._ext.cells import whole_numbers
+from hpcdiff._ext.events import recode
+from hpcdiff._ext.ids import Encoder
+from hpcdiff.io.arranging.ranges import event_ranges
+from hpcdiff.io.ids import (
+    as_text,
+    from_buffers,
+    from_bytes,
+    has_any_byte,
+    sort_ids,
+    text_buffers,
+    to_numbers,
+)
+from hpcdiff.io.tables.dates import BadCell, from_digits, from_iso, from_timestamps, parse_dates
+from hpcdiff.io.tables.fields import Field
+from hpcdiff.io.tables.formulas import unguarded
+from hpcdiff.parallel.threads import in_threads
+
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+# No-break spaces, and the byte-order marks of files that were joined end to end.
+_AMID_UNSEEN = rb"(?s)^(?:\xc2\xa0|\xef\xbb\xbf)*(.+?)(?:\xc2\xa0)*$"
+_SHORTENED = r"^\d[.,]\d{1,5}E\+1[1-9]$"  # 1.23457E+17 stands for many ids.
+_BLOCK_VALUES = 1 << 23
+NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
+
+
+class CellError(Exception):
+    """A row of the whole table, and what is wrong with it."""
+
+    def __init__(self, row: int | np.integer, message: str) -> None:
+        self.row, self.message = int(row), message
+
+
+class _Growing:
+    """A column kept in large blocks. Joining frees them in turn, so it is never held twice."""
+
+    def __init__(self, dtype: type) -> None:
+        self._blocks: list[np.ndarray] = [np.empty(0, dtype)]
+        self._used = 0  # of the last block
+
+    def extend(self, values: np.ndarray) -> None:
+        last = self._blocks[-1]
+        if self._used + len(values) > len(last):
+            self._blocks[-1], self._used = last[: self._used], 0
+            size = max(4 * len(values), min(8 * len(last), _BLOCK_VALUES))
+            self._blocks.append(np.empty(size, last.dtype))
+        self._blocks[-1][self._used : self._used + len(values)] = values
+        self._used += len(values)
+
+    def finish(self) -> np.ndarray:
+        self._blocks[-1] = self._blocks[-1][: self._used]
+        end = sum(map(len, self._blocks))
+        column = np.empty(end, self._blocks[0].dtype)
+        while self._blocks:
+            block = self._blocks.pop()
+            column[end - len(block) : end] = block
+            end -= len(block)
+        return column
+
+
+class Collector:
+    def __init__(self, field: Field) -> None:
+        self.field, self.rows = field, 0
+
+    def add(self, cells: pa.Array) -> None:
+        if len(cells):
+            self._add(cells)
+        self.rows += len(cells)
+
+    def _add(self, cells: pa.Array) -> None:
+        raise NotImplementedError
+
+    def _refuse(self, bad: np.ndarray, first_row: int, cause: str) -> None:
+        if bad.any():
+            raise CellError(first_row + bad.argmax(), f"the {self.field.name} {cause}")
+
+    def _text(self, cells: pa.Array) -> pa.Array:
+        text = as_text(cells)
+        return text.fill_null("") if text.null_count else text
+
+    def _check_utf8(self, text: pa.Array, first_row: int) -> None:
+        self._refuse(not_utf8(text), first_row, NOT_UTF8)
+
+
+def not_utf8(text: pa.Array) -> np.ndarray:
+    try:
+        text.validate(full=True)
+    except pa.ArrowInvalid:
+        cells = text.view(pa.large_binary()).to_pylist()
+        return np.array([cell.decode(errors="ignore").encode() != cell for cell in cells])
+    return np.zeros(len(text), bool)
+
+
+class TextCollector(Collector):
+    def __init__(self, field: Field) -> None:
+        super().__init__(field)
+        self._parts = [from_buffers(np.zeros(1, np.int64), np.zeros(1, np.uint8))]
+
+    def _add(self, cells: pa.Array) -> None:
+        if hasattr(cells, "flatten") and not pa.types.is_struct(cells.type):  # Lists of words
+            words = cells.cast(pa.large_list(pa.large_string()))
+            cells = pc.binary_join(words, from_bytes([b" "])[0])
+        text = pa.concat_arrays([self._text(cells)])  # The copy frees the batch's buffers.
+        self._check_utf8(text, self.rows)
+        self._parts.append(text)
+
+    def finish(self) -> pa.Array:
+        return pa.concat_arrays(self._parts)
+
+
+class IdCollector(Collector):
+    def __init__(self, field: Field, encoder: Encoder) -> None:
+        super().__init__(field)
+        self._encoder, self._codes = encoder, _Growing(np.int32)
+
+    def _add(self, cells: pa.Array) -> None:
+        offsets, data = text_buffers(self._text(cells))
+        if not self.field.blanks:
+            self._refuse(offsets[1:] == offsets[:-1], self.rows, "is empty")
+        self._codes.extend(self._encoder.encode(offsets, data))
+
+    def finish(self, ids: pa.Array, new_code: np.ndarray, from_text: bool) -> np.ndarray:
+        codes = self._codes.finish()
+        in_threads(lambda part: recode(codes[part], new_code), event_ranges(len(codes)))
+        if (bad := not_utf8(ids)).any():
+            self._refuse(bad[codes], 0, NOT_UTF8)
+        if from_text and has_any_byte(ids, b"+") and (bad := _matches(ids, _SHORTENED)).any():
+            cause = "has lost digits in a spreadsheet; format its column as text and save it again"
+            self._refuse(bad[codes], 0, cause)
+        return codes
+
+
+def sorted_ids(encoder: Encoder, from_text: bool) -> tuple[pa.Array, np.ndarray]:
+    ids = from_buffers(*encoder.texts())
+    if from_text and has_any_byte(ids, b"'\xa0\xef"):
+        bare = pc.replace_substring_regex(ids.view(pa.large_binary()), _AMID_UNSEEN, rb"\1")
+        ids = unguarded(bare.view(pa.large_string()))
+    ids, new_code = sort_ids(ids)
+    return ids, np.arange(len(ids), dtype=np.int32) if new_code is None else new_code
+
+
+class NumberCollector(Collector):
+    """Numbers, and for a time field date-times too."""
+
+    def __init__(self, field: Field, date_format: str | None) -> None:
+        super().__init__(field)
+        self._is_time = field.kind == "time"
+        self._date_format = date_format if self._is_time else None
+        self._values = _Growing(np.float64)
+        # Unusual spellings wait for the end: only the whole column can settle their meaning.
+        self._unread: list[tuple[np.ndarray, pa.Array]] = []
+        self._first_row: dict[str, int] = {}  # of "number", "date" and "span"
+
+    @property
+    def dated(self) -> bool:
+        return "date" in self._first_row
+
+    @property
+    def in_seconds(self) -> bool:
+        return self.dated or "span" in self._first_row
+
+    def _add(self, cells: pa.Array) -> None:
+        kind = cells.type
+        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+            self._refuse(np.array([not self._is_time]), self.rows, "is a date, not a number")
+            values, spelling = from_timestamps(cells), "date"
+        elif pa.types.is_duration(kind):
+            values, spelling = from_timestamps(cells.view(pa.timestamp(kind.unit))), "span"
+        elif (pa.types.is_integer(kind) or pa.types.is_floating(kind)) and not self._date_format:
+            values, spelling = to_numbers(cells.cast(pa.float64(), safe=False), float), "number"
+        else:
+            self._add_text(self._text(cells))
+            return
+        if cells.null_count:
+            values = np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, values)
+        self._keep(values, spelling)
+
+    def _add_text(self, text: pa.Array) -> None:
+        if not self._date_format and (values := _plain_numbers(text)) is not None:
+            self._keep(values, "number")
+        elif self._is_time and not self._date_format and (values := from_iso(text)) is not None:
+            self._keep(values, "date")
+        else:
+            self._check_utf8(text, self.rows)
+            text = pc.utf8_trim_whitespace(text)
+            filled = np.diff(text_buffers(text)[0]) > 0
+            if not self.field.blanks:
+                self._refuse(~filled, self.rows, "is empty")
+            if filled.any():
+                self._unread.append((self.rows + np.flatnonzero(filled), text.filter(filled)))
+            self._values.extend(np.full(len(text), np.nan))
+
+    def _keep(self, values: np.ndarray, spelling: str) -> None:
+        bad = np.isinf(values) if self.field.blanks else ~np.isfinite(values)
+        self._refuse(bad, self.rows, "is missing or not finite")
+        self._first_row.setdefault(spelling, self.rows)
+        self._values.extend(values)
+
+    def finish(self, time_unit: str | None) -> np.ndarray:
+        values = self._values.finish()
+        if self._unread:
+            rows = np.concatenate([rows for rows, _ in self._unread])
+            text = pa.concat_arrays([text for _, text in self._unread])
+            try:
+                values[rows] = self._read_unusual(text, int(rows[0]))
+            except BadCell as bad:
+                cell = text[bad.row].as_py()[:80]
+                message = f"the {self.field.name} {cell!r} {bad.cause}"
+                raise CellError(rows[bad.row], message) from None
+        if len(self._first_row) > 1:
+            message = f"the {self.field.name} column mixes date-times and bare numbers"
+            raise CellError(max(self._first_row.values()), message)
+        if self._is_time and "number" in self._first_row and time_unit is None:
+            return self._dates_if_spelled(values)
+        return values
+
+    def _read_unusual(self, text: pa.Array, first_row: int) -> np.ndarray:
+        pointed = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
+        numeric = _matches(pointed[:1000], _NUMBER).mean() >= 0.5 and not self.dated
+        if self._is_time and (self._date_format or not numeric):
+            values, spelling = parse_dates(text, self._date_format), "date"
+            cause = "is not a date-time in a known spelling; give its pattern with --date-format"
+            if self._date_format:
+                cause = f"does not match the date format {self._date_format}"
+            elif np.isnan(values).all():
+                cause = cause.replace("is not", "is neither a number nor")
+        else:
+            numbers = _matches(pointed, _NUMBER)
+            values, spelling, cause = np.full(len(text), np.nan), "number", "is not a number"
+            values[numbers] = to_numbers(pointed.filter(numbers).cast(pa.float64()), float)
+            commas = _matches(text, ",") & numbers
+            if commas.any() and (
+                _matches(text, _THOUSANDS)[commas].all() or _matches(text, r"\.")[numbers].any()
+            ):
+                raise BadCell(commas.argmax(), "is ambiguous; write numbers without commas")
+        if not np.isfinite(values).all():
+            raise BadCell(np.argmin(np.isfinite(values)), cause)
+        self._first_row.setdefault(spelling, first_row)
+        return values
+
+    def _dates_if_spelled(self, values: np.ndarray) -> np.ndarray:
+        """Numbers such as 20150218230000 are dates; 20150218 could be either."""
+        low, high = values.min(), values.max()
+        if low >= 1900e10 and high < 2100e10:
+            dates = from_digits(values)
+            self._refuse(np.isnan(dates), 0, "is not a valid YYYYMMDDhhmmss date-time")
+            self._first_row = {"date": 0}
+            return dates
+        for digits, pattern in (4, "%Y%m%d"), (8, "%Y%m%d%H%M"):
+            spelled = low >= 1900 * 10**digits and high < 2100 * 10**digits
+            if spelled and not np.isnan(from_digits(values * 10 ** (10 - digits))).any():
+                message = f"the {self.field.name} {values[0]:.0f} may be a date or a number"
+                raise CellError(0, f"{message}; give --date-format {pattern} or --time-unit")
+        return values
+
+
+def _plain_numbers(text: pa.Array) -> np.ndarray | None:
+    if (values := whole_numbers(*text_buffers(text))) is not None:
+        return values
+    try:
+        text[:1].cast(pa.float64())  # A failing cast is slow on a whole column.
+        return to_numbers(text.cast(pa.float64()), float)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return to_numbers(pc.match_substring_regex(text, pattern).cast(pa.uint8()), bool)

@@ -1,0 +1,169 @@
+"""Date-times in their common spellings, as seconds since 1970. With no offset, they are UTC."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hpcdiff.io.ids import to_numbers
+
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b")
+_DAY_AND_HOUR = re.compile(r"(.*?)(?:t|,? +)(\d\d?)")
+_REST_OF_CLOCK = re.compile(
+    r"([0-5]\d)(?::((?:[0-5]\d|60)(?:[.,]\d+)?))?\s?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)? ?"
+    r"(?:([-+])([01]?\d):?([0-5]\d)?)?"
+)
+_YEAR_LAST = r"^(.*) (\d\d?:\d\d.*) (\d{4})$"  # Wed Oct 10 20:19:24 +0000 2018
+_BASIC_ISO = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
+_EPOCH = date(1970, 1, 1)
+ORDERS = ("dmy", "mdy", "ymd")
+
+
+class BadCell(Exception):
+    """A cell that cannot be read, by its row in the column at hand."""
+
+    def __init__(self, row: int | np.integer, cause: str) -> None:
+        self.row, self.cause = int(row), cause
+
+
+def from_timestamps(stamps: pa.Array) -> np.ndarray:
+    if not pa.types.is_timestamp(stamps.type):
+        stamps = stamps.cast(pa.timestamp("ms"))
+    per_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[stamps.type.unit]
+    whole, part = np.divmod(to_numbers(stamps.view(pa.int64()), np.int64), per_second)
+    return whole + part / per_second
+
+
+def from_iso(texts: pa.Array) -> np.ndarray | None:
+    """The fast way, for a column that is all ISO 8601, with offsets or without."""
+    for zone in None, "UTC":
+        try:
+            texts[:1].cast(pa.timestamp("us", zone))  # A failing cast is slow on a whole column.
+            return from_timestamps(texts.cast(pa.timestamp("us", zone)))
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def from_digits(numbers: np.ndarray) -> np.ndarray:
+    """Numbers that spell YYYYMMDDhhmmss; NaN for those that do not."""
+    day, clock = np.divmod(np.nan_to_num(numbers).clip(0, 1e15).astype(np.int64), 1_000_000)
+    distinct, index = np.unique(day, return_inverse=True)
+    days = np.array([_days(d // 10_000, d // 100 % 100, d % 100) for d in distinct.tolist()])
+    hour, minute, second = clock // 10_000, clock // 100 % 100, clock % 100
+    valid = (hour < 24) & (minute < 60) & (second < 60) & (numbers == np.floor(numbers))
+    return np.where(valid, days[index] * 86400 + hour * 3600 + minute * 60 + second, np.nan)
+
+
+def parse_dates(texts: pa.Array, date_format: str | None) -> np.ndarray:
+    """NaN for what is no date. `date_format` is one of ORDERS or a strptime pattern."""
+    if date_format is not None and date_format not in ORDERS:
+        return _all_by_pattern(texts, date_format)
+    if re.match(_YEAR_LAST, texts[0].as_py()):
+        texts = pc.replace_substring_regex(texts, _YEAR_LAST, r"\1 \3 \2")
+    elif re.match(_BASIC_ISO, texts[0].as_py()):
+        texts = pc.replace_substring_regex(texts, _BASIC_ISO, r"\1-\2-\3T\4:\5:\6")
+    # Both sides of the first colon have few distinct values, however long the column is.
+    halves = pc.split_pattern(pc.ascii_lower(texts), ":", max_splits=1)
+    first = to_numbers(halves.offsets, np.int32)
+    timed = np.diff(first) == 2
+    left, right = halves.values.take(first[:-1]), halves.values.take(first[1:] - 1)
+    *days, hour = _each_distinct(left, _day_and_hour).T
+    seconds, half_day = _each_distinct(right, _rest_of_clock).T
+    hour = np.where(np.isnan(half_day), hour, np.where(hour <= 12, hour % 12 + half_day, np.nan))
+    clock = np.where(timed, hour * 3600 + seconds, np.where(np.isnan(hour), 0, np.nan))
+    if date_format is not None:
+        return days[ORDERS.index(date_format)] * 86400 + clock
+    failures = [np.isnan(reading).sum() for reading in days]
+    best, *rivals = (d for d, n in zip(days, failures, strict=True) if n == min(failures))
+    for rival in rivals if not min(failures) else []:
+        if (rival != best).any():
+            raise BadCell(
+                np.argmax(rival != best),
+                "is ambiguous: day, month or year first? Give --date-format dmy, mdy or ymd",
+            )
+    return best * 86400 + clock
+
+
+def _each_distinct(texts: pa.Array, parse: Callable[[str], object]) -> np.ndarray:
+    coded = texts.dictionary_encode()
+    values = np.array([parse(text) for text in coded.dictionary.to_pylist()], np.float64)
+    return values[to_numbers(coded.indices, np.int32)]
+
+
+def _all_by_pattern(texts: pa.Array, pattern: str) -> np.ndarray:
+    """Arrow is fast, but lacks %f, and takes 30 February for a day early in March."""
+    stamps = pc.strptime(texts, pattern, "s", error_is_null=True)
+    sound = pc.and_(pc.greater(pc.day(stamps), 3), pc.greater(pc.year(stamps), 999))
+    doubtful = np.flatnonzero(~sound.fill_null(False).to_numpy(zero_copy_only=False))
+    if "%z" in pattern.lower():
+        doubtful = np.arange(len(texts))
+    seconds = from_timestamps(stamps)
+    seconds[doubtful] = _each_distinct(texts.take(doubtful), lambda t: _by_pattern(t, pattern))
+    return seconds
+
+
+def _by_pattern(text: str, pattern: str) -> float:
+    try:
+        moment = datetime.strptime(text, pattern)
+    except ValueError, re.error:
+        return np.nan
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _days(year: int, month: int, day: int) -> float:
+    try:
+        return (date(year, month, day) - _EPOCH).days
+    except ValueError, OverflowError:
+        return np.nan
+
+
+def is_day(text: str) -> bool:
+    """Whether this is a date with no time of day."""
+    return not np.isnan([_day(text.lower(), order) for order in ORDERS]).all()
+
+
+def _day_and_hour(text: str) -> list[float]:
+    """The day as each of ORDERS reads it, then the hour."""
+    if (match := _DAY_AND_HOUR.fullmatch(text)) and int(match[2]) < 24:
+        days = [_day(match[1], order) for order in ORDERS]
+        if not np.isnan(days).all():
+            return [*days, int(match[2])]
+    return [*(_day(text, order) for order in ORDERS), np.nan]
+
+
+def _day(text: str, order: str) -> float:
+    parts = re.split(r"[-/., ]+", _WEEKDAY.sub("", text).strip(", ."))
+    if len(parts) != 3:
+        return np.nan
+    months = [
+        (place, str(number))
+        for place, part in enumerate(parts)
+        for number, name in enumerate(_MONTHS.split(), 1)
+        if len(part) >= 3 and name.startswith(part)
+    ]
+    if months:
+        place, parts[place] = months[0]
+        order = "mdy" if place == 0 else "dmy"
+    if len(parts[0]) == 4:
+        order = "ymd"
+    year, month, day = (parts[order.index(letter)] for letter in "ymd")
+    if not all(part.isdecimal() for part in parts) or len(year) not in (2, 4):
+        return np.nan
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+    return _days(century + int(year), int(month), int(day))
+
+
+def _rest_of_clock(text: str) -> tuple[float, float]:
+    """Seconds past the hour less the zone's offset, then 0 for a.m. or 12 for p.m."""
+    match = _REST_OF_CLOCK.fullmatch(text)
+    if not match:
+        return np.nan, np.nan
+    minute, second, half, sign, zone_hour, zone_minute = match.groups("0")
+    offset = (int(zone_hour) * 3600 + int(zone_minute) * 60) * (-1 if sign == "-" else 1)
+    seconds = int(minute) * 60 + float(second.replace(",", ".")) - offset
+    return seconds, {"a": 0, "p": 12}.get(half, np.nan)

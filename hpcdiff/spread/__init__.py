@@ -1,0 +1,1 @@
+"""Independent cascades and rumours on a graph."""

@@ -1,0 +1,1 @@
+"""Topics that compete for attention: their model, and the graphs that their users form."""
