@@ -57,7 +57,8 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def _run(args: argparse.Namespace, world: World) -> Report:
-    world.on_root(lambda: check_named_outputs(args))
+    if "checks_outputs" not in args:
+        world.on_root(lambda: check_named_outputs(args))
     if args.parallel:
         return args.handler(args, world)
     return world.on_root(lambda: args.handler(args, World()))

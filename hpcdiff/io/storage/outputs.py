@@ -55,6 +55,14 @@ def as_hdf5(path: PathLike) -> None:
     require(names_hdf5(path), f"{path} will be an HDF5 file, so end its name with .h5")
 
 
+def as_results(path: PathLike) -> None:
+    """HDF5, under any name but a table's."""
+    require(
+        Path(path).suffix.lower() not in (".csv", ".tsv", ".txt", ".gz", ".parquet"),
+        f"cannot write {path}: results are an HDF5 file (.h5), from which tables are exported",
+    )
+
+
 def as_table_or_hdf5(path: PathLike) -> None:
     if not names_hdf5(path):
         as_table(path)
