@@ -15,32 +15,46 @@ from hpcdiff.cli.options import (
 from hpcdiff.cli.outputs import add_output
 from hpcdiff.cli.sweep import add_summaries, deliver
 from hpcdiff.errors import require
-from hpcdiff.io.storage.outputs import names_hdf5
+from hpcdiff.io.storage.outputs import as_table, as_table_or_hdf5, names_hdf5
 from hpcdiff.parallel.world import World
 from hpcdiff.report import Report
 from hpcdiff.simulation.model import MODELS, Model, find_model
 
+_EXAMPLE = "hpcdiff simulate ic --graph edges.txt --p 0.05 -o runs.csv"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = subcommands(parser, "hpcdiff simulate ic --graph edges.txt --p 0.05 -o runs.csv")
-    for name, (_, summary) in MODELS.items():
-        configure_when_chosen(add(name, summary), partial(_configure_model, name))
+    add = subcommands(parser, _EXAMPLE)
+    for name in MODELS:
+        configure_when_chosen(add(name, ""), partial(_configure_model, name))
+    parser.format_help = partial(_help, parser)  # type: ignore[method-assign]
+
+
+def _help(parser: argparse.ArgumentParser) -> str:
+    """Summaries need every model loaded, so only the help has them."""
+    described = argparse.ArgumentParser(parser.prog, description=parser.description)
+    add = subcommands(described, _EXAMPLE)
+    for name, load in MODELS.items():
+        add(name, load().summary)
+    return described.format_help()
 
 
 def _configure_model(name: str, parser: argparse.ArgumentParser) -> None:
     model = find_model(name)
+    parser.description = model.summary
     command(parser, partial(run, model), model.example, parallel=True)
     add_parameters(parser.add_argument_group("parameters"), model.all_parameters.values())
     parser.add_argument("--runs", help=f"number of runs (default: {model.default_runs})")
     add_seed(parser)
-    add_output(parser, "a row for each run (.csv, .parquet), or all tables (.h5)", required=False)
+    text = "a row for each run (.csv, .parquet), or all tables (.h5)"
+    add_output(parser, text, required=False, content=as_table_or_hdf5)
     add_summaries(parser)
     if model.outputs:
         group = parser.add_argument_group("further tables")
         group.add_argument("--record", metavar="NAME,NAME", help="keep these in an .h5 output")
     for table, output in model.outputs.items():
-        text = output.help.replace("%", "%%")
-        group.add_argument(flag(f"save_{table}"), metavar="FILE", help=text)
+        content = as_table_or_hdf5 if table == "cascades" else as_table
+        add_output(group, output.help.replace("%", "%%"), flag(f"save_{table}"), False, content)
 
 
 def run(model: Model, args: argparse.Namespace, world: World) -> Report:

@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from hpcdiff.aliases import ArrayLike
+from hpcdiff.arguments import public
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.memory import require_memory
 
@@ -33,20 +34,22 @@ class Graph:
     unreadable_values: str = ""  # why a file's further columns were not read
 
     @classmethod
+    @public
     def complete(cls, nodes: int) -> Graph:
         require_size(nodes, 0)
         return cls(nodes, np.zeros(0, np.int64), np.zeros(0, np.int32), False, is_complete=True)
 
     @classmethod
+    @public
     def from_edges(
         cls,
         nodes: int,
-        source: Any,
-        target: Any,
+        source: ArrayLike,
+        target: ArrayLike,
         *,
         directed: bool,
         ids: np.ndarray | None = None,
-        values: Mapping[str, Any] | None = None,
+        values: Mapping[str, ArrayLike] | None = None,
     ) -> Graph:
         """The graph of edges between node numbers, with `values` such as a weight for each.
 
@@ -105,6 +108,7 @@ class Graph:
         """Where each stored arc starts."""
         return np.repeat(np.arange(self.nodes, dtype=np.int32), self.out_degree())
 
+    @public
     def values(self, name: str) -> np.ndarray:
         """Each arc's "weight" or "delay"."""
         absent = self.unreadable_values or f"the graph's edges have no {name}"

@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from hpcdiff.aliases import SparseMatrix, TableSource
+from hpcdiff.arguments import public
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.graphs.generators import GENERATORS, generate_graph, names_generator, usage
 from hpcdiff.graphs.graph import Graph
@@ -33,7 +36,17 @@ _VALUES = (
 _SAYS_DIRECTED = re.compile(r"^[#%]\s*directed|followee", re.IGNORECASE)
 
 
-def load_graph(source: Any, directed: bool | None = None, seed: int = 0) -> Graph:
+class Network(Protocol):
+    """A NetworkX or igraph graph."""
+
+    def is_directed(self) -> bool: ...
+
+
+type GraphSource = Graph | Network | SparseMatrix | TableSource
+
+
+@public
+def load_graph(source: GraphSource, directed: bool | None = None, seed: int = 0) -> Graph:
     """A graph from an edge list (a file, a data frame or pairs), a name such as ring:100,
     a NetworkX or igraph graph, or a SciPy matrix whose entry (u, v) is the arc u → v.
 
@@ -44,7 +57,7 @@ def load_graph(source: Any, directed: bool | None = None, seed: int = 0) -> Grap
     if isinstance(source, Graph):
         graph = source
     elif names_generator(source):
-        graph = generate_graph(source, seed)
+        graph = generate_graph(str(source), seed)
     elif "networkx" in library:
         graph = _from_networkx(source)
     elif "igraph" in library:
@@ -90,7 +103,7 @@ def _from_edge_list(source: Any, directed: bool | None) -> Graph:
     return replace(graph, unreadable_values=unreadable)
 
 
-def _distinct_ids(names: Any) -> np.ndarray:
+def _distinct_ids(names: Iterable[object]) -> np.ndarray:
     ids = np.array(list(map(str, names)), dtype=object)
     require(len(set(ids)) == len(ids), "two of the graph's nodes have the same id as text")
     return ids
@@ -116,7 +129,7 @@ def _from_igraph(network: Any) -> Graph:
     return Graph.from_edges(network.vcount(), *ends, directed=directed, ids=ids, values=values)
 
 
-def _value_keys(attributes: Any) -> dict[str, str]:
+def _value_keys(attributes: Container[str]) -> dict[str, str]:
     """The edge attribute that holds each of our values."""
     return {
         field.name: key

@@ -16,8 +16,7 @@ from hpcdiff.simulation.model import Batch, Table, Total
 from hpcdiff.simulation.plan import Plan
 from hpcdiff.simulation.schedule import Task
 
-# An open HDF5 file, or a dict with the same keys.
-Store = Any
+type Store = h5py.File | dict[str, np.ndarray]  # with the same keys
 
 _BUFFER_BYTES = 2**22
 _CHUNK_ROWS = 2**16
@@ -51,8 +50,9 @@ class _GrowingTable:
         for name, values in joined_columns(self._waiting).items():
             path = f"tables/{self._name}/{name}"
             if path in self._store:
-                self._store[path].resize((self._rows,))
-                self._store[path][self._rows - len(values) :] = values
+                dataset: h5py.Dataset = self._store[path]
+                dataset.resize((self._rows,))
+                dataset[self._rows - len(values) :] = values
             elif self._waiting_bytes > _BUFFER_BYTES and isinstance(self._store, h5py.File):
                 self._store.create_dataset(
                     path, data=values, maxshape=(None,), chunks=(_CHUNK_ROWS,)
@@ -119,7 +119,7 @@ def write_graphs(
             store[f"graphs/{number}/directed"] = np.array(one.directed)
 
 
-def store_text(store: Store, path: str, texts: Any) -> None:
+def store_text(store: Store, path: str, texts: Sequence[str] | np.ndarray) -> None:
     if isinstance(store, h5py.File):
         write_text(store, path, texts)
     else:

@@ -2,39 +2,32 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from hpcdiff.aliases import PathLike
-from hpcdiff.io.storage.kinds import Kind, Tables
+from hpcdiff.io.storage.kinds import Batch, Kind, Tables
+from hpcdiff.report import Report
+from hpcdiff.simulation.results import read_results
 
 
-def info(path: PathLike) -> dict[str, Any]:
-    from hpcdiff.simulation.results import read_results
-
+def info(path: PathLike) -> Report:
     with read_results(path) as results:
-        return {
-            "model": results.model,
-            "points": len(results.points),
-            "runs": results.runs,
-            "graphs": results.graphs,
-            "rows": {name: results.rows(name) for name in results.tables},
-        }
+        sizes = {"points": len(results.points), "runs": results.runs, "graphs": results.graphs}
+        rows = {name: results.rows(name) for name in results.tables}
+        return Report(model=results.model, **sizes, rows=rows)
 
 
-def _blocks(table: str, path: PathLike) -> Iterator[dict[str, Any]]:
+def _blocks(table: str, path: PathLike) -> Iterator[Batch]:
     from hpcdiff.simulation.export import arrow_blocks
-    from hpcdiff.simulation.results import read_results
 
     with read_results(path) as results:
         yield from arrow_blocks(results, table)
 
 
-def _write_cascades(path: PathLike, output: PathLike) -> dict[str, Any]:
+def _write_cascades(path: PathLike, output: PathLike) -> Report:
     from hpcdiff.simulation.export import write_cascades
-    from hpcdiff.simulation.results import read_results
 
     with read_results(path) as results:
-        return {"events": write_cascades(results, output)}
+        return Report(events=write_cascades(results, output))
 
 
 def tables(path: PathLike) -> Tables:

@@ -1,34 +1,28 @@
-"""Running a plan straight into users' files, each checked before the work."""
+"""Running a plan straight into users' files, whose names the caller has checked."""
 
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from hpcdiff.aliases import PathLike
-from hpcdiff.errors import require
-from hpcdiff.io.storage.outputs import (
-    names_hdf5,
-)
+from hpcdiff.io.storage.outputs import names_hdf5
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 from hpcdiff.simulation.engine import run_in_memory, run_to_file
 from hpcdiff.simulation.plan import Plan
 from hpcdiff.simulation.results import Results, read_results
 
-T = TypeVar("T")
 
-
-def run_and_deliver[T](
+def run_and_deliver(
     plan: Plan,
     world: World,
     output: str | None,
     files: Mapping[str, str],
     figure: str | None,
     resume: bool | None,
-    report: Callable[[Results], T],
-) -> T:
+) -> Report:
     """`files` maps tables to paths. `output` is the results' own file or, when `resume` is
     None because the work cannot be resumed, may be the table of runs."""
     if output and resume is None and not names_hdf5(output):
@@ -36,16 +30,15 @@ def run_and_deliver[T](
     if figure:
         plan = replace(plan, record=plan.model.recorded([*plan.record, *plan.model.figure_records]))
     paths = [path for path in (output, figure, *files.values()) if path]
-    world.on_root(lambda: _check(plan, paths, files, figure))
 
-    def finish(results: Results) -> T:
+    def finish(results: Results) -> Report:
         for table, path in files.items():
             results.export(path, table)
         if figure:
             results.plot(figure)
-        return report(results)
+        return results.report
 
-    def finish_from(path: PathLike) -> T:
+    def finish_from(path: PathLike) -> Report:
         with read_results(path) as results:
             return finish(results)
 
@@ -66,17 +59,3 @@ def run_and_deliver[T](
     finally:
         if world.is_root:
             shutil.rmtree(scratch.parent, ignore_errors=True)
-
-
-def _check(plan: Plan, paths: list[str], files: Mapping[str, str], figure: str | None) -> None:
-    distinct = {Path(path).resolve() for path in paths}
-    require(len(distinct) == len(paths), "two outputs have the same name")
-    for path in paths:
-        check_writable(path, [plan.file, *plan.inputs()])
-    if files:
-        from hpcdiff.simulation.export import check_export
-
-        for table, path in files.items():
-            check_export(table, path)
-    if figure:
-        check_figure_path(figure)

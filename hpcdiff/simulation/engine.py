@@ -1,18 +1,21 @@
 """The sweep engine: every model's runs, shared among the ranks and gathered in order."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from hpcdiff.aliases import PathLike
+from hpcdiff.arguments import public
 from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.graphs.sources import GraphSource
 from hpcdiff.io.storage.atomic import remove_partials
 from hpcdiff.io.storage.hdf5 import create_file, open_file, to_json
-from hpcdiff.io.storage.outputs import as_anything, check_outputs
+from hpcdiff.io.storage.outputs import as_results, check_outputs
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.sharing import share_work
 from hpcdiff.parallel.signals import StopSignals
-from hpcdiff.parallel.world import World, joined
+from hpcdiff.parallel.world import Comm, World, joined
 from hpcdiff.progress import Progress, note
 from hpcdiff.rng import stream_key
 from hpcdiff.simulation import assembly
@@ -31,17 +34,18 @@ class Stopped(HpcdiffError):
     """SIGUSR1 or SIGTERM ended a sweep early. Its finished runs are saved."""
 
 
+@public
 def simulate(
     model: str | Model,
-    graph: Any = None,
+    graph: GraphSource | None = None,
     *,
     runs: int | None = None,
     seed: int = 0,
     record: Iterable[str] = (),
     output: PathLike | None = None,
     progress: bool = False,
-    comm: Any = None,
-    **parameters: Any,
+    comm: Comm = None,
+    **parameters: object,
 ) -> Results:
     """Run a model many times with one set of parameters: a sweep of one point.
 
@@ -54,9 +58,10 @@ def simulate(
         return _run(plan, world, output, False, progress)
 
 
+@public
 def sweep(
     model: str | Model | PathLike,
-    grid: Mapping[str, Any] | None = None,
+    grid: Mapping[str, object] | None = None,
     *,
     runs: int | None = None,
     seed: int | None = None,
@@ -64,8 +69,8 @@ def sweep(
     output: PathLike | None = None,
     resume: bool = False,
     progress: bool = False,
-    comm: Any = None,
-    **parameters: Any,
+    comm: Comm = None,
+    **parameters: object,
 ) -> Results:
     """Run a model at every combination of the values in `grid`, or run a sweep file.
 
@@ -73,16 +78,18 @@ def sweep(
     that an earlier call finished for the same `output` is kept.
     """
     with joined(comm) as world:
-        if isinstance(model, Model) or (isinstance(model, str) and "." not in model):
-            plan = make_plan(model, parameters, grid or {}, runs, seed or 0, record)
-        else:
+        if isinstance(model, os.PathLike) or (isinstance(model, str) and "." in model):
             require(not grid and not parameters, "a sweep file holds its own parameters and grid")
             plan = read_plan(model, world, runs, seed, record)
+        else:
+            plan = make_plan(
+                model, parameters, {} if grid is None else grid, runs, seed or 0, record
+            )
         return _run(plan, world, output, resume, progress)
 
 
 def run_prepared(
-    runner: Runner, runs: int, seed: int = 0, record: Iterable[str] = (), comm: Any = None
+    runner: Runner, runs: int, seed: int = 0, record: Iterable[str] = (), comm: Comm = None
 ) -> Batch:
     """All the runs of a runner that every rank holds, as one batch on every rank."""
     with joined(comm) as world:
@@ -97,6 +104,7 @@ def _run(
     if output is None:
         require(not resume, "only a sweep with an output file can resume")
         return run_in_memory(plan, world, progress)
+    world.on_root(lambda: check_outputs((output, as_results), inputs=[plan.file, *plan.inputs()]))
     run_to_file(plan, world, output, resume, progress)
     return read_results(output)
 
@@ -105,22 +113,8 @@ def run_in_memory(plan: Plan, world: World, progress: bool) -> Results:
     preparation = Preparation(plan, world)
     pending = missing_tasks(len(plan.points), plan.runs, [])
     parts = _gather_runs(world, preparation.runner, plan.seed, plan.record, pending, progress)
-    store: dict[str, Any] = {}
+    store: assembly.Store = {}
     return Results(store, plan.header(), _write(store, preparation, parts))
-
-
-def run_to_file(plan: Plan, world: World, output: PathLike, resume: bool, progress: bool) -> None:
-    world.on_root(lambda: _check_output(plan, output))
-    with StopSignals() as signals:
-        _journal_runs(Preparation(plan, world), world, output, resume, progress, signals)
-
-
-def _check_output(plan: Plan, output: PathLike) -> None:
-    require(
-        Path(output).suffix.lower() not in (".csv", ".tsv", ".txt", ".gz", ".parquet"),
-        f"cannot write {output}: results are an HDF5 file (.h5), from which tables are exported",
-    )
-    check_outputs((output, as_anything), inputs=[plan.file, *plan.inputs()])
 
 
 def _run_tasks(
@@ -177,44 +171,31 @@ def _gather_runs(
     return sorted((part for some in everyone for part in some), key=lambda part: part[0])
 
 
-def _journal_runs(
-    preparation: Preparation,
-    world: World,
-    output: PathLike,
-    resume: bool,
-    shown: bool,
-    signals: StopSignals,
-) -> None:
+def run_to_file(plan: Plan, world: World, output: PathLike, resume: bool, shown: bool) -> None:
+    with StopSignals() as signals:
+        preparation, journal = Preparation(plan, world), Journal(output)
+        identity = world.on_root(preparation.identity)
+        if resume and world.on_root(lambda: _is_finished(output, identity)):
+            return
+        done = world.on_root(lambda: journal.start(identity, resume))
+        pending = missing_tasks(len(plan.points), plan.runs, done)
+        total, kept = len(plan.points) * plan.runs, sum(task.runs for task in done)
+        if kept and shown and world.is_root:
+            note(f"resuming: {kept} of {total} runs are done")
+        progress = Progress("runs", total, shown and world.is_root, kept)
+        runner_of, keep = preparation.runner, journal.append
+        _run_tasks(world, runner_of, plan.seed, plan.record, pending, keep, progress, signals)
+        world.on_root(lambda: _finish(preparation, output, identity))
+
+
+def _finish(preparation: Preparation, output: PathLike, identity: str) -> None:
     plan, journal = preparation.plan, Journal(output)
-    identity = world.on_root(preparation.identity)
-    if resume and world.on_root(lambda: _is_finished(output, identity)):
-        return
-    done = world.on_root(lambda: journal.start(identity, resume))
-    pending = missing_tasks(len(plan.points), plan.runs, done)
-    total, kept = len(plan.points) * plan.runs, sum(task.runs for task in done)
-    if kept and shown and world.is_root:
-        note(f"resuming: {kept} of {total} runs are done")
-    progress = Progress("runs", total, shown and world.is_root, kept)
-    _run_tasks(
-        world,
-        preparation.runner,
-        plan.seed,
-        plan.record,
-        pending,
-        journal.append,
-        progress,
-        signals,
-    )
-
-    def finish() -> None:
-        batches = journal.batches(len(plan.points), plan.runs)
-        remove_partials(output)
-        with create_file(output, KIND, plan.header(), plan.seed) as file:
-            file.attrs["layout"] = to_json(_write(file, preparation, batches))
-            file.attrs["identity"] = identity
-        journal.remove()
-
-    world.on_root(finish)
+    batches = journal.batches(len(plan.points), plan.runs)
+    remove_partials(output)
+    with create_file(output, KIND, plan.header(), plan.seed) as file:
+        file.attrs["layout"] = to_json(_write(file, preparation, batches))
+        file.attrs["identity"] = identity
+    journal.remove()
 
 
 def _is_finished(output: PathLike, identity: str) -> bool:
@@ -223,9 +204,8 @@ def _is_finished(output: PathLike, identity: str) -> bool:
         return False
     with open_file(output, KIND) as file:
         same = file.attrs["identity"] == identity
-    journal = Journal(output)
     require(
-        same or journal.folder.exists(),
+        same or Journal(output).folder.exists(),
         f"{output} holds a sweep with other parameters, inputs, tables or version; "
         "choose another output, or leave out --resume to replace it",
     )

@@ -1,7 +1,6 @@
 """A sweep's tables as users' files."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,19 +9,13 @@ from hpcdiff.aliases import PathLike
 from hpcdiff.errors import require
 from hpcdiff.io.ids import as_text
 from hpcdiff.io.storage.outputs import names_hdf5
-from hpcdiff.io.tables.writer import check_table_path, table_writer
+from hpcdiff.io.tables.writer import table_writer
 from hpcdiff.simulation.results import Results
-
-
-def check_export(table: str, path: PathLike) -> None:
-    if not (table == "cascades" and names_hdf5(path)):
-        check_table_path(path)
 
 
 def export_table(results: Results, table: str, path: PathLike) -> int:
     """Stream a table to CSV or Parquet, or cascades to a data file. Returns the rows."""
-    check_export(table, path)
-    if names_hdf5(path):
+    if table == "cascades" and names_hdf5(path):
         return write_cascades(results, path)
     with table_writer(path) as write:
         for block in arrow_blocks(results, table):
@@ -30,7 +23,7 @@ def export_table(results: Results, table: str, path: PathLike) -> int:
     return results.rows(table)
 
 
-def arrow_blocks(results: Results, table: str) -> Iterator[dict[str, Any]]:
+def arrow_blocks(results: Results, table: str) -> Iterator[dict[str, pa.Array]]:
     """The table's blocks with text left coded, which spares a Python string for each cell."""
     converted: dict[int, tuple[np.ndarray, pa.Array]] = {}
 

@@ -1,45 +1,38 @@
 """Figures of a sweep's results: the model's own, or one that suits any model."""
 
-import importlib
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import Axes, Figure, PathLike
 from hpcdiff.parameters import known_name
-from hpcdiff.plots.figure import figure as new_figure
-from hpcdiff.plots.figure import literal
-from hpcdiff.simulation.model import MODELS, find_model
+from hpcdiff.plots.figure import literal, new_figure
+from hpcdiff.simulation.model import MODELS, Draw
 from hpcdiff.simulation.results import Results, read_results
 
 MOST_LINES = 10
 
 
-def draw(path: PathLike | Results, output: PathLike, figure: str | None = None) -> None:
+def draw(
+    results: Results | PathLike, path: PathLike | None = None, figure: str | None = None
+) -> Figure:
     """Draw the named figure, or the model's first."""
-    if not isinstance(path, Results):
-        with read_results(path) as results:
-            return draw(results, output, figure)
-    figures = figures_of(path.model)
-    figures[known_name(figure or next(iter(figures)), figures, "figure")](path, output)
+    if not isinstance(results, Results):
+        with read_results(results) as stored:
+            return draw(stored, path, figure)
+    figures = figures_of(results.model)
+    return figures[known_name(figure or next(iter(figures)), figures, "figure")](results, path)
 
 
-def figures_of(model: str) -> dict[str, Callable[[Results, PathLike], None]]:
-    module = find_model(model).figures if model in MODELS else None
-    return {**(importlib.import_module(module).FIGURES if module else {}), "measures": measures}
+def figures_of(model: str) -> dict[str, Draw]:
+    return {**(MODELS[model]().figures if model in MODELS else {}), "measures": measures}
 
 
-def measures(results: Results, output: PathLike) -> None:
+def measures(results: Results, path: PathLike | None) -> Figure:
     """Each measure's mean across the grid, or its distribution if there is one point."""
     names = [name for name in results.columns("runs")[1:] if name not in results.labels][:6]
-    columns = min(3, len(names))
-    with new_figure(output, -(-len(names) // columns), columns) as axes:
-        panels = np.atleast_1d(axes)
-        for panel, name in zip(panels, names, strict=False):
-            (draw_means if results.grid else draw_distribution)(panel, results, name)
-        for panel in panels[len(names) :]:
-            panel.set_visible(False)
+    with new_figure(path, len(names)) as (figure, panels):
+        for axes, name in zip(panels, names, strict=True):
+            (draw_means if results.grid else draw_distribution)(axes, results, name)
+    return figure
 
 
 def point_label(results: Results, point: int, without: str | None = None) -> str:
@@ -58,7 +51,7 @@ def some(count: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, MOST_LINES)).round().astype(int).tolist()
 
 
-def draw_means(axes: Any, results: Results, measure: str) -> None:
+def draw_means(axes: Axes, results: Results, measure: str) -> None:
     """Means and their 95% intervals along the longest axis, numeric ones first."""
     summary = results.summary()
     across = max(results.grid, key=lambda name: _merit(summary[name]))
@@ -91,14 +84,14 @@ def _merit(values: np.ndarray) -> tuple[bool, bool, int]:
     return distinct > 1, values.dtype.kind in "if", distinct
 
 
-def draw_distribution(axes: Any, results: Results, measure: str) -> None:
+def draw_distribution(axes: Axes, results: Results, measure: str) -> None:
     values = results[measure].astype(np.float64)
     values = values[np.isfinite(values)]
-    bins: Any = 50
+    bins: int | list[float] = 50
     if len(values) and (values == values.round()).all():  # Whole numbers must not straddle bins.
         width = np.ceil((np.ptp(values) + 1) / 50)
-        bins = np.arange(values.min() - 0.5, values.max() + width, width)
+        bins = np.arange(values.min() - 0.5, values.max() + width, width).tolist()
     counts = axes.hist(values, bins)[0]
-    if counts.max() > len(values) / 2:  # Runs that die at once would hide the rest.
+    if np.max(counts) > len(values) / 2:  # Runs that die at once would hide the rest.
         axes.set_yscale("log")
     axes.set(xlabel=measure.replace("_", " "), ylabel="runs")

@@ -37,7 +37,7 @@ class Batch:
 
 # runner(key, first, count, record) does runs first, first + 1… and returns from 1 to `count` of
 # them, with the tables and totals named in `record`. Run r draws only from the stream (key, r).
-Runner = Callable[[int, int, int, Collection[str]], Batch]
+type Runner = Callable[[int, int, int, Collection[str]], Batch]
 
 
 @dataclass(frozen=True)

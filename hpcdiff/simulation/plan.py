@@ -43,11 +43,12 @@ class Plan:
             for name, value in self.points[point].items()
         }
 
-    def _located(self, value: Any) -> Any:
-        is_path = isinstance(value, str | os.PathLike) and not names_generator(value)
-        return str(Path(self.file.parent if self.file else "", value)) if is_path else value
+    def _located(self, value: object) -> object:
+        if isinstance(value, str | os.PathLike) and not names_generator(value):
+            return str(Path(self.file.parent if self.file else "", value))
+        return value
 
-    def inputs(self) -> list[Any]:
+    def inputs(self) -> list[object]:
         """The files and objects that parameters stand for, each once."""
         axes = {name: [value] for name, value in self.fixed.items()} | self.grid
         declared = self.model.all_parameters
@@ -77,8 +78,8 @@ class Plan:
 
 def make_plan(
     model: str | Model,
-    parameters: Mapping[str, Any],
-    grid: Mapping[str, Any],
+    parameters: Mapping[str, object],
+    grid: Mapping[str, object],
     runs: int | None,
     seed: int,
     record: str | Iterable[str],
@@ -86,6 +87,7 @@ def make_plan(
 ) -> Plan:
     model = find_model(model)
     fixed = model.checked(parameters)
+    require(isinstance(grid, Mapping), f"grid must map names to values, not {grid!r:.80}")
     axes: dict[str, list[Any]] = {}
     for key, values in grid.items():
         name = known_name(key, model.all_parameters, f"{model.name} parameter")
@@ -104,14 +106,14 @@ def make_plan(
     return Plan(model, runs, SEED.checked(seed), record, fixed, axes, points, file)
 
 
-def _axis(name: str, values: Any) -> list[Any]:
+def _axis(name: str, values: object) -> list[Any]:
     if isinstance(values, Mapping):
         return _spaced(name, values)
-    listed = isinstance(values, Iterable) and not isinstance(values, str)
-    require(listed, f"the grid's {name} must be a list, or {{from = A, to = B, count = N}}")
-    values = list(values)
-    require(values, f"the grid's {name} has no values")
-    return values
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise HpcdiffError(f"the grid's {name} must be a list, or {{from = A, to = B, count = N}}")
+    listed = list(values)
+    require(listed, f"the grid's {name} has no values")
+    return listed
 
 
 def _spaced(name: str, given: Mapping[str, Any]) -> list[float]:
@@ -174,11 +176,11 @@ def _sweep_keys(content: Mapping[str, Any]) -> dict[str, Any]:
     return keys
 
 
-def _names(record: Any) -> list[str]:
+def _names(record: object) -> list[str]:
     return Parameter("record", list, None, "").checked(record) if record else []
 
 
-def _shown(value: Any) -> Any:
+def _shown(value: object) -> object:
     """A value as JSON can hold it. What exists only in memory is described."""
     if isinstance(value, list | tuple) and all(isinstance(v, str | numbers.Real) for v in value):
         return list(value)

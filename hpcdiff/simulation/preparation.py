@@ -3,12 +3,11 @@
 import hashlib
 import pickle
 from pathlib import Path
-from typing import Any
 
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.graphs.generators import names_generator
 from hpcdiff.graphs.graph import Graph
-from hpcdiff.graphs.sources import load_graph
+from hpcdiff.graphs.sources import GraphSource, load_graph
 from hpcdiff.io.storage.hdf5 import to_json
 from hpcdiff.parallel.world import World
 from hpcdiff.simulation.model import Runner
@@ -24,18 +23,18 @@ class Preparation:
     def __init__(self, plan: Plan, world: World) -> None:
         self.plan = plan
         self.graph_of_point: list[int] = []
-        self._recipes: list[tuple[Any, bool | None, int]] = []
+        self._recipes: list[tuple[GraphSource, bool | None, int]] = []
         if plan.model.uses_graph:
             self._find_graphs()
         # The root alone reads files: thousands of ranks may share one file system.
         self._read = world.on_root(self._read_graphs)
         self._generated: dict[int, Graph] = {}
-        self._reports: dict[int, dict[str, Any]] = {}
+        self._reports: dict[int, dict[str, int]] = {}
         self._latest: tuple[int, Runner] | None = None
         self.graph_reports = self._check(world)
 
     def _find_graphs(self) -> None:
-        numbers: dict[tuple[Any, ...], int] = {}
+        numbers: dict[tuple[object, ...], int] = {}
         for point, values in enumerate(self.plan.points):
             source = values["graph"]
             seed = self.plan.seed if values["graph_seed"] is None else values["graph_seed"]
@@ -72,7 +71,7 @@ class Preparation:
             self._latest = point, self.plan.model.prepare(graph, self.plan.located(point))
         return self._latest[1]
 
-    def _check(self, world: World) -> list[dict[str, Any]]:
+    def _check(self, world: World) -> list[dict[str, int]]:
         """Prepare every point on some rank, and return what was learnt of the graphs."""
         points, failures = len(self.plan.points), []
         # Backwards, so that a rank ends with the point that it is likeliest to start on.

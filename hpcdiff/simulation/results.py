@@ -1,6 +1,5 @@
 """What a simulation or a sweep found: tidy tables, in memory or in their HDF5 file."""
 
-import importlib
 import json
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -9,20 +8,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from hpcdiff.aliases import Columns, PathLike
+from hpcdiff.aliases import Columns, Figure, PathLike
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
 from hpcdiff.io.storage.hdf5 import open_file, read_parameters, read_text
 from hpcdiff.parameters import known_name
+from hpcdiff.report import Report
 from hpcdiff.simulation.assembly import Store
 from hpcdiff.simulation.batches import joined_columns
 from hpcdiff.simulation.intervals import describe
 
 KIND = "sweep"
 _BLOCK_ROWS = 2**19
+_MOST_POINTS_REPORTED = 40
 
 # named(names, codes) is the column names[codes]. No names: the codes' digits. Code -1: no value.
-Naming = Callable[[Any, np.ndarray], Any]
+type Naming = Callable[[np.ndarray | None, np.ndarray], Any]
 
 
 def _texts(names: np.ndarray | None, codes: np.ndarray) -> np.ndarray:
@@ -74,12 +76,29 @@ class Results:
     def tables(self) -> list[str]:
         return [*self._layout, "summary"]
 
+    @property
+    def report(self) -> Report:
+        """What `simulate` and `sweep` print: one point's measures, or a small grid's means."""
+        report = Report(model=self.model, runs=self.runs)
+        if len(self.graphs) == 1:
+            report["graph"] = {k: v for k, v in self.graphs[0].items() if v or k == "directed"}
+        if not self.grid:
+            measures = [{"measure": name, **row} for name, row in self.describe().items()]
+            return Report(report, measures=measures)
+        report["points"] = len(self.points)
+        if len(self.points) <= _MOST_POINTS_REPORTED:
+            shown = [name for name in self._summary if name in self.grid or name.endswith("_mean")]
+            rows = zip(*(self._summary[name].tolist() for name in shown), strict=True)
+            report["means"] = [dict(zip(shown, row, strict=True)) for row in rows]
+        return report
+
     def columns(self, name: str) -> list[str]:
         return self._layout[name]["columns"]
 
     def rows(self, name: str) -> int:
         return len(self.points) if name == "summary" else int(self._offsets[name][-1])
 
+    @public
     def table(self, name: str = "runs", point: int | None = None, codes: bool = False) -> Columns:
         """A table for one point or, led by the parameters that vary, for all.
 
@@ -100,6 +119,7 @@ class Results:
                 columns[f"{measure}_{name}"] = np.array([row[measure][name] for row in rows])
         return columns
 
+    @public
     def describe(self, point: int = 0) -> dict[str, dict[str, float]]:
         """One point's summary, by measure. A labelled measure gives the share of each label."""
         described = {}
@@ -112,6 +132,7 @@ class Results:
                 described[f"{name}_{label}"] = describe(column[rows] == code for rows in slices)
         return described
 
+    @public
     def blocks(
         self, name: str, point: int | None = None, codes: bool = False, named: Naming = _texts
     ) -> Iterator[Columns]:
@@ -151,6 +172,7 @@ class Results:
             for key, values in self._varied.items()
         } | block
 
+    @public
     def graph(self, point: int = 0) -> Graph:
         """The graph of a point, if a recorded table is one that keeps it."""
         kept = "graphs/0/offset" in self._store
@@ -160,6 +182,7 @@ class Results:
         directed = bool(self._store[f"{group}/directed"][()])
         return Graph(len(offset) - 1, offset, target, directed, self.node_ids(point))
 
+    @public
     def node_ids(self, point: int = 0) -> np.ndarray | None:
         """The id of each node number, or None if the numbers are the ids."""
         if "points/graph" not in self._store:
@@ -171,15 +194,19 @@ class Results:
             self._ids = number, read_text(self._store[f"graphs/{number}/id"])
         return self._ids[1]
 
+    @public
     def export(self, path: PathLike, table: str = "runs") -> int:
         """Write a table as CSV or Parquet, and return its rows."""
         from hpcdiff.simulation.export import export_table
 
         return export_table(self, table, path)
 
-    def plot(self, path: PathLike, figure: str | None = None) -> None:
+    @public
+    def plot(self, path: PathLike | None = None, figure: str | None = None) -> Figure:
         """Draw one of the model's figures; by default, its first."""
-        importlib.import_module("hpcdiff.simulation.figures").draw(self, path, figure)
+        from hpcdiff.simulation.figures import draw
+
+        return draw(self, path, figure)
 
     @cached_property
     def _offsets(self) -> dict[str, np.ndarray]:
@@ -211,6 +238,7 @@ class Results:
         return [slice(first, min(first + _BLOCK_ROWS, stop)) for first in starts]
 
 
+@public
 def read_results(path: PathLike) -> Results:
     """The results in a file, read on demand. Use them in a `with` block to close the file."""
     file = open_file(path, KIND)

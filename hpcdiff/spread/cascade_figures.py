@@ -1,46 +1,46 @@
 """Figures of independent cascades."""
 
-from typing import Any
-
 import numpy as np
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import Axes, Figure, PathLike
 from hpcdiff.errors import require
-from hpcdiff.plots.figure import figure
+from hpcdiff.plots.figure import new_figure
 from hpcdiff.simulation.figures import draw_distribution, draw_means, point_label, some
 from hpcdiff.simulation.results import Results
 
 
-def overview(results: Results, output: PathLike) -> None:
+def overview(results: Results, path: PathLike | None) -> Figure:
     """How far cascades go and, if the curve was recorded, how fast."""
-    with figure(output, 1, 1 + ("curve" in results.tables)) as axes:
-        panels = np.atleast_1d(axes)
+    with new_figure(path, 1 + ("curve" in results.tables)) as (figure, panels):
         if results.grid:
             draw_means(panels[0], results, "share" if len(results.graphs) > 1 else "size")
         else:
             draw_distribution(panels[0], results, "size")
         if "curve" in results.tables:
             _draw_curves(panels[1], results)
+    return figure
 
 
-def curves(results: Results, output: PathLike) -> None:
+def curves(results: Results, path: PathLike | None) -> Figure:
     require("curve" in results.tables, 'this figure needs the curve: add record = ["curve"]')
-    with figure(output) as axes:
+    with new_figure(path) as (figure, (axes,)):
         _draw_curves(axes, results)
+    return figure
 
 
-def sizes(results: Results, output: PathLike) -> None:
+def sizes(results: Results, path: PathLike | None) -> Figure:
     """The tail of the sizes, which is straight at the epidemic threshold."""
-    with figure(output) as axes:
+    with new_figure(path) as (figure, (axes,)):
         for point in some(len(results.points)):
             size, runs = np.unique(results.table("runs", point)["size"], return_counts=True)
             at_least = np.cumsum(runs[::-1])[::-1] / results.runs
             axes.loglog(size, at_least, drawstyle="steps-pre", label=point_label(results, point))
         axes.set(xlabel="size", ylabel="share of runs at least this large")
         _legend(axes, results)
+    return figure
 
 
-def _draw_curves(axes: Any, results: Results) -> None:
+def _draw_curves(axes: Axes, results: Results) -> None:
     for point in some(len(results.points)):
         curve = results.table("curve", point)
         # The few runs that linger would squeeze the rest against the axis.
@@ -52,7 +52,7 @@ def _draw_curves(axes: Any, results: Results) -> None:
     _legend(axes, results)
 
 
-def _legend(axes: Any, results: Results) -> None:
+def _legend(axes: Axes, results: Results) -> None:
     if len(results.points) > 1:
         axes.legend(fontsize="x-small")
 

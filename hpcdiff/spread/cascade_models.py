@@ -11,6 +11,7 @@ from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
 from hpcdiff.parameters import Parameter
 from hpcdiff.simulation.model import Model
+from hpcdiff.spread.cascade_figures import FIGURES
 from hpcdiff.spread.cascades import OUTPUTS, Spread
 
 _P = Parameter(
@@ -37,13 +38,13 @@ STARTS = (
 )
 
 
-def _probability(graph: Graph, p: float | str) -> Any:
+def _probability(graph: Graph, p: float | str) -> float | np.ndarray:
     if p == "edge":
         return graph.values("weight")
     if p == "weighted-cascade":
         chance = 1 / np.maximum(graph.in_degree(), 1)
         return chance[0] if graph.is_complete else chance.astype(np.float32)[graph.target]
-    return p
+    return float(p)
 
 
 def starts(graph: Graph, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -86,7 +87,7 @@ IC = Model(
     ),
     prepare=_prepare_ic,
     outputs=OUTPUTS,
-    figures="hpcdiff.spread.cascade_figures",
+    figures=FIGURES,
     figure_records=("curve",),
 )
 

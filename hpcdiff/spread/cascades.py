@@ -3,12 +3,11 @@
 import math
 from collections.abc import Collection
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from hpcdiff._ext.spread import LANES, Cascades, split_chances
-from hpcdiff.aliases import Columns
+from hpcdiff.aliases import ArrayLike, Columns
 from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
 from hpcdiff.simulation.model import Batch, Table, Total
@@ -40,14 +39,14 @@ class Spread:
     def __init__(
         self,
         graph: Graph,
-        probability: Any,
+        probability: ArrayLike,
         *,
         slot_length: float = math.inf,
-        delay: Any = None,
+        delay: ArrayLike | None = None,
         exponential: bool = False,
         horizon: float = math.inf,
-        starters: Any = (),
-        start_times: Any = None,
+        starters: ArrayLike = (),
+        start_times: ArrayLike | None = None,
         random_starters: int = 0,
         bin_width: float = 1,
         scale: tuple[int, float] | None = None,
@@ -121,7 +120,7 @@ class Spread:
 
 
 def _checked_starts(
-    graph: Graph, starters: Any, times: Any, random: int
+    graph: Graph, starters: ArrayLike, times: ArrayLike | None, random: int
 ) -> tuple[np.ndarray, np.ndarray, int]:
     starters = np.ascontiguousarray(starters, np.int32)
     require(not (len(starters) and random), "starters are either given or random")

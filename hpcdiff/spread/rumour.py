@@ -14,15 +14,15 @@ from hpcdiff._ext.rumour import (
     on_complete_graph,
 )
 from hpcdiff.aliases import Columns
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
 from hpcdiff.graphs.padding import padded_rows
 from hpcdiff.memory import require_memory
-from hpcdiff.parameters import Parameter
 from hpcdiff.rng import generator
 from hpcdiff.simulation.batches import joined_columns
-from hpcdiff.simulation.model import Batch, Model, Table, Total
-from hpcdiff.spread.cascade_models import STARTS, starts
+from hpcdiff.simulation.model import Batch
+from hpcdiff.spread.cascade_models import starts
 
 # What a contact between two infected nodes does, for each side of a fair coin.
 MEETINGS = {
@@ -34,6 +34,7 @@ MEETINGS = {
 _BYTES_PER_NODE = 300  # The kernel keeps 24 runs in progress.
 
 
+@public
 def never_told_limit(variant: str) -> float:
     """The share that never hears, from one starter on a complete graph of endless size."""
     share = 0.25
@@ -141,27 +142,3 @@ class Rumours:
 
 def _running(start: int, changes: np.ndarray) -> np.ndarray:
     return np.cumsum(np.append(start, changes))
-
-
-RUMOUR = Model(
-    name="rumour",
-    summary="a rumour whose tellers lose interest",
-    example="hpcdiff simulate rumour --graph complete:10000 --runs 1000 -o runs.csv",
-    parameters=(
-        Parameter(
-            "variant",
-            str,
-            "talk",
-            "who stops when a teller meets a teller: the listener, the teller, both with "
-            "chance 1/2, or both",
-            choices=tuple(MEETINGS),
-        ),
-        *STARTS,
-    ),
-    prepare=Rumours,
-    outputs={
-        "steps": Table("each run's susceptible, infected and removed nodes after every change"),
-        "reach": Total("each node's chance of hearing", "node", "probability", indicator=True),
-    },
-    figures="hpcdiff.spread.rumour_figures",
-)
