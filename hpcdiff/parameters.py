@@ -34,9 +34,9 @@ class Parameter:
 
     def checked(self, value: Any) -> Any:
         """The value in its proper type, or an error that says what is allowed."""
-        if isinstance(value, str):
+        if isinstance(value, str | float):  # A choice may be inf.
             for choice in self.choices:
-                if spelling(value) == spelling(choice):
+                if spelling(str(value)) == spelling(choice):
                     return choice
         try:
             converted = _CONVERTERS.get(self.type, self.type)(value)
