@@ -26,3 +26,12 @@ def vector_paths():
 
 def has_openmp():
     return HAS_OPENMP
+
+
+cdef char item(const char[::1] items, Py_ssize_t index) noexcept nogil:
+    return items[index]
+
+
+def overrun():
+    """Reads past the end of a view, but within its buffer, to show that bounds checks are on."""
+    return item(memoryview(b"ab")[:1], 1)
