@@ -26,6 +26,8 @@ CHECKED = os.environ.get("HPCDIFF_BOUNDS_CHECKS") == "1"
 BUILD = Path("build", "checked" if CHECKED else "fast")
 IN_PLACE = Path("hpcdiff/_ext", "checked" if CHECKED else "")
 SUBJECTS = sorted(str(path) for path in Path("ext").iterdir() if path.is_dir())
+# Checked prange loops draw false warnings from Cython's own error handling.
+OPTIMISE = ["-O1", "-Wno-uninitialized", "-Wno-maybe-uninitialized"] if CHECKED else ["-O3"]
 JOBS = min(os.process_cpu_count() or 1, 8)
 
 # Cython's memoryview code outweighs most kernels, so it is compiled once, into this module.
@@ -37,8 +39,9 @@ def extension(name: str, source: Path, flags: list[str]) -> Extension:
         f"hpcdiff._ext.{name}",
         [str(source)],
         include_dirs=SUBJECTS,
-        depends=["setup.py"],  # Cython adds the headers that the kernel names.
-        extra_compile_args=["-O1" if CHECKED else "-O3", "-g0", "-fno-math-errno", *flags],
+        # Cython adds only the headers that lie beside the file that names them.
+        depends=["setup.py", *map(str, sorted(Path("ext/common").glob("*.h")))],
+        extra_compile_args=[*OPTIMISE, "-g0", "-fno-math-errno", *flags],
     )
 
 
@@ -83,6 +86,7 @@ def translated() -> list[Extension]:
             "initializedcheck": CHECKED,
             "wraparound": False,
             "cdivision": True,
+            "show_performance_hints": not CHECKED,
         },
     )
 

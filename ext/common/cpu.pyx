@@ -28,7 +28,7 @@ def has_openmp():
     return HAS_OPENMP
 
 
-cdef char item(const char[::1] items, Py_ssize_t index) noexcept nogil:
+cdef int item(const unsigned char[::1] items, Py_ssize_t index) noexcept nogil:
     return items[index]
 
 
