@@ -194,10 +194,15 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-def _ids(value: Any) -> list[str]:
+def listed(value: Any) -> list[Any]:
+    """The items of text with commas, of a collection, or of one value."""
     if isinstance(value, str):
-        value = [word.strip() for word in value.split(",")]
-    ids = [str(each) for each in (value if isinstance(value, Iterable) else [value])]
+        return [word.strip() for word in value.split(",")]
+    return list(value) if isinstance(value, Iterable) else [value]
+
+
+def _ids(value: Any) -> list[str]:
+    ids = [str(each) for each in listed(value)]
     require(ids and all(ids), "an id is missing")
     return ids
 
