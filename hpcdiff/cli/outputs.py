@@ -16,7 +16,7 @@ from hpcdiff.report import Report
 
 
 def add_output(
-    parser: argparse.ArgumentParser,
+    parser: argparse.ArgumentParser | argparse._ArgumentGroup,
     what: str,
     flag: str = "--output",
     required: bool = True,
