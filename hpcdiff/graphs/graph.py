@@ -115,7 +115,8 @@ class Graph:
         require(name in self.arc_values, absent)
         column = self.arc_values[name]
         if (unknown := np.flatnonzero(np.isnan(column))).size:
-            ends = self.names(np.array([self.source()[unknown[0]], self.target[unknown[0]]]))
+            arc = int(unknown[0])
+            ends = self.names(np.array([self.source()[arc], self.target[arc]]))
             cure = "" if self.directed else "; if its two directions differ, use --directed"
             raise HpcdiffError(
                 f"the edge from {ends[0]} to {ends[1]} has no {name}, or several{cure}"

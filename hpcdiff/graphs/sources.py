@@ -5,7 +5,7 @@ import re
 from collections.abc import Container, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -36,6 +36,7 @@ _VALUES = (
 _SAYS_DIRECTED = re.compile(r"^[#%]\s*directed|followee", re.IGNORECASE)
 
 
+@runtime_checkable
 class Network(Protocol):
     """A NetworkX or igraph graph."""
 

@@ -128,7 +128,7 @@ def _spaced(name: str, given: Mapping[str, Any]) -> list[float]:
     require(
         not log or min(start, stop) > 0, f"the grid's {name} must be positive to have log = true"
     )
-    spaced = (np.geomspace if log else np.linspace)(start, stop, count)
+    spaced = np.geomspace(start, stop, count) if log else np.linspace(start, stop, count)
     return [float(f"{value:.12g}") for value in spaced]  # 0.3, not 0.30000000000000004
 
 

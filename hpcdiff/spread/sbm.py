@@ -3,44 +3,38 @@
 import numpy as np
 
 from hpcdiff.aliases import PathLike
-from hpcdiff.errors import require
+from hpcdiff.arguments import public
 from hpcdiff.graphs.generators import sbm
 from hpcdiff.graphs.graph import Graph
 from hpcdiff.io.arranging.build import build_cascades
 from hpcdiff.io.storage.cascades import CascadeData, create_cascades
+from hpcdiff.io.storage.outputs import as_anything, check_outputs
 from hpcdiff.io.storage.truth import Truth, write_truth
 from hpcdiff.memory import require_memory
-from hpcdiff.parameters import Parameter, known_name
+from hpcdiff.parameters import completed
 from hpcdiff.rng import stream_key
 from hpcdiff.simulation.batches import joined_columns
 from hpcdiff.spread.cascades import Spread
+from hpcdiff.spread.sbm_settings import CASES, OPTIONS
 
-CASES = {"easy": (0.1, 0.0002, 5000), "hard": (0.08, 0.0005, 2000)}  # p in, p out, cascades
 _BYTES_PER_EVENT = 56  # The events as drawn, and their arranged copy.
 
 
+@public
 def generate_sbm(
-    case: str = "easy",
-    *,
-    blocks: int = 100,
-    block_size: int = 100,
-    p_in: float | None = None,
-    p_out: float | None = None,
-    cascades: int | None = None,
-    cut: float = 0.45,
-    seed: int = 0,
-    output: PathLike | None = None,
+    case: str = "easy", *, output: PathLike | None = None, **options: object
 ) -> tuple[CascadeData, Truth]:
     """Each cascade starts at a random node, crosses edges after Exp(1) delays and ends at `cut`.
 
-    `case` sets what is not given. Its probabilities are scaled so that a node has as many
-    edges inside and outside its block as it has in 100 blocks of 100.
+    The `options` are blocks, block_size, p_in, p_out, cascades, cut and seed. `case` sets what is
+    not given. Its probabilities are scaled so that a node has as many edges inside and outside
+    its block as it has in 100 blocks of 100.
     """
-    case_p_in, case_p_out, case_cascades = CASES[known_name(case, CASES, "case")]
-    cascades = case_cascades if cascades is None else cascades
-    for name, count in ("blocks", blocks), ("block_size", block_size), ("cascades", cascades):
-        Parameter(name, int, None, "", low=1, high=2**31 - 1).checked(count)
-    require(cut >= 0, f"cut must be a time that is not negative, not {cut}")
+    values = completed(OPTIONS, {"case": case, **options})
+    case, blocks, block_size, p_in, p_out, cascades, cut, seed = values.values()
+    check_outputs((output, as_anything))
+    case_p_in, case_p_out, case_cascades = CASES[case]
+    cascades, cut = cascades or case_cascades, float(cut)
     if p_in is None:
         p_in = min(1, case_p_in * (99 / max(1, block_size - 1)))
     if p_out is None:
@@ -80,5 +74,6 @@ def _truth(graph: Graph, ids: np.ndarray, block_size: int) -> Truth:
     row[unreached] = np.arange(len(reached), graph.nodes)
     source = graph.source()
     once = source < graph.target
-    edges = np.stack([row[source[once]], row[graph.target[once]]], axis=1)
+    low, high = source[once], graph.target[once]
+    edges = row.take(np.column_stack([low, high]))
     return Truth(ids, reached // block_size, edges, graph.names(unreached), unreached // block_size)

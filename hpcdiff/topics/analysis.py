@@ -1,27 +1,25 @@
 """Each topic's lifetime, evolving and cumulative evolving graphs, and their measures."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from hpcdiff._ext.topic_graphs import COLUMNS, GROUP, TopicGraphs
-from hpcdiff.aliases import Columns
-from hpcdiff.durations import Duration
+from hpcdiff.aliases import Columns, PathLike, TableSource
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
 from hpcdiff.graphs.padding import padded_rows
+from hpcdiff.graphs.sources import GraphSource, Network
 from hpcdiff.io.storage.hdf5 import is_hdf5
-from hpcdiff.parallel.world import joined
+from hpcdiff.parallel.world import Comm, joined
+from hpcdiff.parameters import split_options
+from hpcdiff.report import Report
 from hpcdiff.simulation.results import Results, read_results
-from hpcdiff.topics.sources import (
-    Activity,
-    follow_graph,
-    observed_activity,
-    simulated_activity,
-)
+from hpcdiff.topics.settings import Measuring, Reading
+from hpcdiff.topics.sources import Activity, observed_activity, simulated_activity
 
 
 @dataclass(frozen=True)
@@ -39,14 +37,17 @@ class TopicAnalysis:
     def __repr__(self) -> str:
         return f"TopicAnalysis({len(self.offset) - 1} topics, {self.counts['tweets']} tweets)"
 
+    @public
     def rows_of(self, topics: Iterable[object]) -> list[int]:
         """The rows of these topics in the table `topics`."""
         row = {str(name): place for place, name in enumerate(self.topics["topic"].tolist())}
-        names = list(map(str, topics))
+        several = isinstance(topics, Iterable) and not isinstance(topics, str)
+        names = list(map(str, topics if several else [topics]))
         for name in names:
             require(name in row, f"unknown topic {name!r}; one that exists is {next(iter(row))!r}")
         return [row[name] for name in names]
 
+    @public
     def series_at(self, row: int) -> Columns:
         start, stop = self.offset[row : row + 2]
         return {name: column[start:stop] for name, column in self.series.items()}
@@ -55,68 +56,57 @@ class TopicAnalysis:
         """Rows by peak, then by spread, the highest first."""
         return np.lexsort((-self.topics["spread"], -self.topics["peak"]))
 
-    def summary(self, top: int = 10) -> dict[str, Any]:
-        """The counts, and the topics with the highest peaks."""
+    @property
+    def report(self) -> Report:
+        """The counts, and the ten topics with the highest peaks."""
         shown = "topic", "peak", "spread", "lifetime", "peak_cluster_share", "giant_share"
-        return {
-            **self.counts,
-            "topics": len(self.offset) - 1,
-            "bin": f"{self.bin:g}{self.time_unit or ''}",
+        return Report(
+            self.counts,
+            topics=len(self.offset) - 1,
+            bin=f"{self.bin:g}{self.time_unit or ''}",
             **{f"median_{name}": np.median(self.topics[name]) for name in shown[1:4]},
-            "highest_peaks": [
+            highest_peaks=[
                 {name: self.topics[name][row] for name in (*shown, "conductance")}
-                for row in self.ranking()[:top]
+                for row in self.ranking()[:10]
             ],
-        }
+        )
 
 
+@public
 def analyse_topics(
-    source: Any,
-    follows: Any = None,
+    source: Results | TableSource,
+    follows: Network | TableSource | None = None,
     *,
-    graph: Any = None,
-    directed: bool | None = None,
-    graph_seed: int = 0,
-    bin: Duration | None = None,
-    next_bin_only: bool = False,
-    point: int = 0,
-    run: int = 0,
-    time_unit: str | None = None,
-    date_format: str | None = None,
-    user_column: str | int | None = None,
-    topic_column: str | int | None = None,
-    time_column: str | int | None = None,
-    follower_column: str | int | None = None,
-    followee_column: str | int | None = None,
-    comm: Any = None,
+    graph: GraphSource | None = None,
+    comm: Comm = None,
+    **options: object,
 ) -> TopicAnalysis:
     """Measure every topic, and the graphs that its users form over time.
 
     `source` is one `run` at one `point` of the topics model's results (or their file), or a
     table of (user, topic, time) rows. A table needs `follows`, whose rows or edges run from
     follower to followee, or a `graph` as `simulate` takes it, whose arcs run the other way.
-    With `next_bin_only`, the cumulative graph links only tweets that are one bin apart.
+    The `options` are those of `hpcdiff topics analyse`, such as `bin` and `user_column`.
     """
-    in_posts = {"user": user_column, "topic": topic_column, "time": time_column}
-    in_follows = {"follower": follower_column, "followee": followee_column}
+    measuring, reading = split_options(options, Measuring, Reading)
+    chosen = Measuring(**measuring)
 
     def activity() -> Activity:
         if not isinstance(source, Results) and not is_hdf5(source):
-            require(not point and not run, "point and run are for the results of a simulation")
-            network = follow_graph(follows, graph, directed, in_follows, graph_seed)
-            return observed_activity(source, network, bin, in_posts, time_unit, date_format)
-        for_tables = follows, graph, directed, time_unit, date_format
+            simulated = chosen.point or chosen.run
+            require(not simulated, "point and run are for the results of a simulation")
+            return observed_activity(source, follows, graph, chosen.bin, Reading(**reading))
         require(
-            all(v is None for v in (*for_tables, *in_posts.values(), *in_follows.values())),
+            follows is None and graph is None and reading.keys() <= {"graph_seed"},
             "results hold their own graph and times, so leave out the options that read tables",
         )
-        with (
-            nullcontext(source) if isinstance(source, Results) else read_results(source) as results
-        ):
-            return simulated_activity(results, point, run, bin)
+        if isinstance(source, Results):
+            return simulated_activity(source, chosen.point, chosen.run, chosen.bin)
+        with read_results(cast(PathLike, source)) as results:
+            return simulated_activity(results, chosen.point, chosen.run, chosen.bin)
 
     with joined(comm) as world:
-        return world.on_root(lambda: measure_graphs(activity(), next_bin_only))
+        return world.on_root(lambda: measure_graphs(activity(), chosen.next_bin_only))
 
 
 def measure_graphs(activity: Activity, next_bin_only: bool = False) -> TopicAnalysis:

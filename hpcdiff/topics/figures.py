@@ -1,33 +1,33 @@
 """Figures of topics and of the graphs that their users form."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.dates import ConciseDateFormatter
-from matplotlib.ticker import LogFormatter
 
-from hpcdiff.aliases import Columns, PathLike
+from hpcdiff.aliases import Axes, Columns, Figure, PathLike
+from hpcdiff.arguments import public
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.parameters import known_name
-from hpcdiff.plots.figure import figure, literal
+from hpcdiff.plots.figure import literal, new_figure
+from hpcdiff.plots.panels import Panel, draw_panels
 from hpcdiff.topics.analysis import TopicAnalysis
-from hpcdiff.topics.model import TOPICS, topic_mean_field
+from hpcdiff.topics.process import mean_share
 
 MOST_TOPICS_SHOWN = 6
 _MOST_POINTS = 20_000
 _BODY = 0.95  # of a topic's tweets; stragglers would squeeze the rest of a real topic to a line
 
 
-def evolution(axes: Any, analysis: TopicAnalysis) -> None:
+def evolution(axes: Axes, analysis: TopicAnalysis) -> None:
     rows = analysis.ranking()[:60]
     curves = [_drawn_series(analysis, row)[0] for row in rows]
     span = np.ptp(np.concatenate([curve["bin"] for curve in curves]))
     apart = span > 50 * max(np.ptp(curve["bin"]) for curve in curves[:6])
     for rank, curve in enumerate(curves):
         time = curve["bin"] - curve["bin"][0] - 1 if apart else curve["time"]
-        style = {"zorder": 3} if rank < 6 else {"color": "0.7", "linewidth": 0.6}
+        style: dict[str, Any] = {"zorder": 3} if rank < 6 else {"color": "0.7", "linewidth": 0.6}
         axes.plot(time, curve["users"], **style)
     axes.set(ylabel="users in the bin", title=f"The {len(rows)} topics with the highest peaks")
     axes.set_ylim(0, 1.25 * analysis.topics["peak"].max())
@@ -40,7 +40,7 @@ def evolution(axes: Any, analysis: TopicAnalysis) -> None:
     axes.legend(axes.lines[:6], labels, fontsize="x-small", ncols=3, loc="upper center")
 
 
-def ranks(axes: Any, analysis: TopicAnalysis) -> None:
+def ranks(axes: Axes, analysis: TopicAnalysis) -> None:
     count = len(analysis.topics["peak"])
     rank = np.unique(np.geomspace(1, count, _MOST_POINTS).round().astype(np.int64))
     for name, unit in ("spread", "users"), ("peak", "users"), ("lifetime", "bins"):
@@ -50,7 +50,9 @@ def ranks(axes: Any, analysis: TopicAnalysis) -> None:
     axes.legend(markerscale=3)
 
 
-def spread_lifetime(axes: Any, analysis: TopicAnalysis) -> None:
+def spread_lifetime(axes: Axes, analysis: TopicAnalysis) -> None:
+    from matplotlib.ticker import LogFormatter
+
     pairs = np.unique(analysis.topics["lifetime"] + 1j * analysis.topics["spread"])
     axes.loglog(pairs.real, pairs.imag, ".", alpha=0.5, rasterized=len(pairs) > _MOST_POINTS)
     axes.set(xlabel="lifetime (bins)", ylabel="spread (users)")
@@ -59,7 +61,7 @@ def spread_lifetime(axes: Any, analysis: TopicAnalysis) -> None:
         axis.set_minor_formatter(LogFormatter())
 
 
-def mean_field(axes: Any, analysis: TopicAnalysis) -> None:
+def mean_field(axes: Axes, analysis: TopicAnalysis) -> None:
     values, topics, width = analysis.parameters, analysis.topics, analysis.bin
     if values is None:
         raise HpcdiffError("the mean field is drawn only for a simulated run")
@@ -77,8 +79,7 @@ def mean_field(axes: Any, analysis: TopicAnalysis) -> None:
         share = tweets / exposure
     shown = ages[: max(3, np.searchsorted(np.cumsum(tweets), 0.999 * tweets.sum()) + 1)][:2000]
     lag = np.linspace(-1, 1, 201)
-    own = {parameter.name: values[parameter.name] for parameter in TOPICS.parameters}
-    curve = topic_mean_field((shown[:, None] + lag) * width, values["mean_degree"], **own)
+    curve = mean_share((shown[:, None] + lag) * width, values["mean_degree"], values)
     expected = np.average(curve, axis=1, weights=1 - np.abs(lag))
     axes.semilogy(shown * width, share[shown], ".", label="simulated")
     axes.semilogy(shown * width, expected, label="mean field")
@@ -111,17 +112,16 @@ def _drawn_series(analysis: TopicAnalysis, row: int) -> tuple[Columns, bool]:
     return filled, cut
 
 
-def _one_topic(panels: Any, analysis: TopicAnalysis, row: int, name: str) -> None:
+def _one_topic(upper: Axes, lower: Axes, analysis: TopicAnalysis, row: int, name: str) -> None:
     """Users above, and a measure of their graph below."""
-    (upper, lower), (series, cut) = panels, _drawn_series(analysis, row)
+    series, cut = _drawn_series(analysis, row)
     with_users, measures, label = OF_EACH[name]
     upper.fill_between(series["time"], series["users"], color="0.8", label="users in the bin")
     for axes, lines in (upper, with_users), (lower, measures):
         for column, text in lines.items():
             axes.plot(series["time"], series[column], ".-", markersize=2, linewidth=0.8, label=text)
-    title = f"topic {literal(analysis.topics['topic'][row])}" + (
-        ", without its tail" if cut else ""
-    )
+    tail = ", without its tail" if cut else ""
+    title = f"topic {literal(analysis.topics['topic'][row])}{tail}"
     upper.set(title=title, ylabel="users", yscale="log" if name == "giant-share" else "linear")
     upper.legend(fontsize="x-small")
     upper.sharex(lower)
@@ -134,7 +134,9 @@ def _one_topic(panels: Any, analysis: TopicAnalysis, row: int, name: str) -> Non
     upper.xaxis.get_offset_text().set_visible(False)
 
 
-def _label_time(axes: Any, analysis: TopicAnalysis) -> None:
+def _label_time(axes: Axes, analysis: TopicAnalysis) -> None:
+    from matplotlib.dates import ConciseDateFormatter
+
     if analysis.series["time"].dtype.kind == "M":
         axes.xaxis.set_major_formatter(
             ConciseDateFormatter(axes.xaxis.get_major_locator(), tz="UTC")
@@ -154,7 +156,7 @@ def contrasting_rows(analysis: TopicAnalysis) -> list[int]:
     return list(dict.fromkeys([int(ranking[0]), int(other)]))
 
 
-OF_ALL: dict[str, Callable[[Any, TopicAnalysis], None]] = {
+OF_ALL: dict[str, Panel[TopicAnalysis]] = {
     "evolution": evolution,
     "ranks": ranks,
     "spread-lifetime": spread_lifetime,
@@ -181,40 +183,44 @@ OF_EACH: dict[str, tuple[dict[str, str], dict[str, str], str]] = {
 }
 
 
+@public
 def plot_topics(
-    analysis: TopicAnalysis, path: PathLike, name: str = "overview", topics: Iterable[object] = ()
-) -> None:
+    analysis: TopicAnalysis,
+    path: PathLike | None = None,
+    name: str = "overview",
+    topics: Iterable[object] = (),
+) -> Figure:
     """Draw one figure. Those of single topics show `topics`, or a viral and a non-viral one."""
+    require(isinstance(analysis, TopicAnalysis), "analysis must be what analyse_topics returns")
     name = known_name(name, ["overview", *OF_ALL, *OF_EACH], "figure")
     if name in OF_EACH:
         rows = chosen_rows(analysis, topics)
-        with figure(path, 2, len(rows), (5.8, 2.8)) as axes:
-            for panels, row in zip(axes.reshape(2, -1).T, rows, strict=True):
-                _one_topic(panels, analysis, row, name)
-    elif name in OF_ALL:
-        with figure(path, panel=(7.5, 4.5)) as axes:
-            OF_ALL[name](axes, analysis)
-    else:
-        names = _possible(analysis)
-        with figure(path, *((2, 2) if len(names) == 4 else (1, 3))) as axes:
-            for panel, each in zip(axes, names, strict=True):
-                OF_ALL[each](panel, analysis)
+        with new_figure(path, 2 * len(rows), len(rows), (5.8, 2.8)) as (figure, panels):
+            for place, row in enumerate(rows):
+                _one_topic(panels[place], panels[len(rows) + place], analysis, row, name)
+        return figure
+    if name == "overview":
+        return draw_panels(_possible(analysis), analysis, path, None)
+    with new_figure(path, size=(7.5, 4.5)) as (figure, (axes,)):
+        OF_ALL[name](axes, analysis)
+    return figure
 
 
 def chosen_rows(analysis: TopicAnalysis, topics: Iterable[object]) -> list[int]:
-    rows = analysis.rows_of([topics] if isinstance(topics, str) else topics)
+    rows = analysis.rows_of(topics)
     require(len(rows) <= MOST_TOPICS_SHOWN, f"a figure shows at most {MOST_TOPICS_SHOWN} topics")
     return rows or contrasting_rows(analysis)
 
 
-def _possible(analysis: TopicAnalysis) -> list[str]:
-    return [name for name in OF_ALL if analysis.parameters or name != "mean-field"]
+def _possible(analysis: TopicAnalysis) -> dict[str, Panel[TopicAnalysis]]:
+    return {k: panel for k, panel in OF_ALL.items() if analysis.parameters or k != "mean-field"}
 
 
 def plot_all(
     analysis: TopicAnalysis, folder: PathLike, topics: Iterable[object] = (), ending: str = "png"
-) -> list[Path]:
+) -> list[str]:
+    Path(folder).mkdir(parents=True, exist_ok=True)
     paths = [Path(folder, f"{name}.{ending}") for name in (*_possible(analysis), *OF_EACH)]
     for path in paths:
         plot_topics(analysis, path, path.stem, topics)
-    return paths
+    return list(map(str, paths))

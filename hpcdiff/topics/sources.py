@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from hpcdiff.aliases import TableSource
 from hpcdiff.durations import Duration, in_time_unit, parse_duration
 from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
-from hpcdiff.graphs.sources import load_graph
+from hpcdiff.graphs.sources import GraphSource, Network, load_graph
 from hpcdiff.io.tables.fields import Field
 from hpcdiff.io.tables.social import FOLLOW_FIELDS, TIME_FIELD, USER_FIELD
 from hpcdiff.memory import require_memory
 from hpcdiff.rng import stream_key
 from hpcdiff.simulation.results import Results
 from hpcdiff.topics.cells import Cells
-from hpcdiff.topics.model import Topics
+from hpcdiff.topics.process import Topics
+from hpcdiff.topics.settings import Reading
 
 POST_FIELDS = (
     USER_FIELD,
@@ -92,20 +94,20 @@ def _rows_of_run(results: Results, table: str, point: int, run: int) -> dict[str
 
 
 def observed_activity(
-    posts: Any,
-    follows: Graph,
+    posts: TableSource,
+    follows: Network | TableSource | None,
+    graph: GraphSource | None,
     width: Duration | None,
-    columns: Mapping[str, Any],
-    time_unit: str | None,
-    date_format: str | None,
+    options: Reading,
 ) -> Activity:
     from hpcdiff.io.tables.reader import read_table  # Simulated runs do without its slow imports.
 
-    table = read_table(
-        posts, POST_FIELDS, columns=columns, time_unit=time_unit, date_format=date_format
-    )
+    network = _follow_graph(follows, graph, options)
+    columns = {field.name: getattr(options, f"{field.name}_column") for field in POST_FIELDS}
+    unit, pattern = options.time_unit, options.date_format
+    table = read_table(posts, POST_FIELDS, columns=columns, time_unit=unit, date_format=pattern)
     width = _width(("1d" if table.time_unit else 1) if width is None else width, table.time_unit)
-    number, follows, absent = _numbered_as_in(follows, table.id_text["user"])
+    number, network, absent = _numbered_as_in(network, table.id_text["user"])
     names = table.ids("topic")
     blank = int(names[0] == "")  # Ids are in order of length.
     require(len(names) > blank, "no post has a topic")
@@ -120,7 +122,7 @@ def observed_activity(
         "users": len(number),
         "users_absent_from_graph": absent,
     }
-    return Activity(cells, follows, names[cells.topics], counts, table.dated, table.time_unit)
+    return Activity(cells, network, names[cells.topics], counts, table.dated, table.time_unit)
 
 
 def _width(width: Duration, time_unit: str | None) -> float:
@@ -148,22 +150,23 @@ def _numbered_as_in(graph: Graph, ids: Any) -> tuple[np.ndarray, Graph, int]:
     return number, Graph(len(offset) - 1, offset, graph.target, graph.directed), len(absent)
 
 
-def follow_graph(
-    follows: Any, graph: Any, directed: bool | None, columns: Mapping[str, Any], seed: int
+def _follow_graph(
+    follows: Network | TableSource | None, graph: GraphSource | None, options: Reading
 ) -> Graph:
     """The graph whose row u lists those whom u follows."""
     require(
         (follows is None) != (graph is None),
         "give either the follower graph (--follows) or a graph as `simulate` takes it (--graph)",
     )
-    if follows is None:
+    columns = {"follower": options.follower_column, "followee": options.followee_column}
+    if graph is not None:
         require(not any(columns.values()), "follower and followee columns are for --follows")
-        return load_graph(graph, directed, seed).stored().reversed()
-    require(directed is None, "`directed` is for --graph; follows are always directed")
-    if hasattr(follows, "is_directed"):  # NetworkX and igraph
+        return load_graph(graph, options.directed, options.graph_seed).stored().reversed()
+    require(options.directed is None, "`directed` is for --graph; follows are always directed")
+    if isinstance(follows, Network):
         return load_graph(follows)
     from hpcdiff.io.tables.reader import read_table
 
-    table = read_table(follows, FOLLOW_FIELDS, columns=columns)
+    table = read_table(cast(TableSource, follows), FOLLOW_FIELDS, columns=columns)
     ids, ends = table.ids("follower"), (table["follower"], table["followee"])
     return Graph.from_edges(len(ids), *ends, directed=True, ids=ids)

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import ROOT, cli_error, cli_json, finish, run_python, start_python
 
 from hpcdiff import HpcdiffError
@@ -329,3 +328,45 @@ def test_the_jobs_run_and_draw(job, tmp_path):
     for name in figures_of(results.model) if job == "ic" else [None]:
         results.plot(tmp_path / "f.svg", name)
         assert "<path" in (tmp_path / "f.svg").read_text()
+
+
+def test_results_draw_without_a_path_and_report_as_the_command_does():
+    results = simulate("ic", "ring:20", p=0.5, runs=30)
+    assert len(results.plot(figure="measures").axes) == 3
+    command = "simulate", "ic", "--graph", "ring:20", "--p", 0.5, "--runs", 30
+    assert results.report == cli_json(*command)
+
+
+def test_no_output_replaces_a_graph_that_the_sweep_file_names(sweep_file, tmp_path):
+    outputs = "-o", tmp_path / "r.h5", "--summary", tmp_path / "edges.csv"
+    assert "also an input" in cli_error("sweep", sweep_file, *outputs)
+    assert "HDF5" in cli_error("sweep", sweep_file, "-o", tmp_path / "r.csv")
+
+
+def test_only_the_help_loads_every_model():
+    assert "tellers lose interest" in run_python("-m", "hpcdiff", "simulate", "--help").stdout
+    script = """
+import sys
+from hpcdiff.cli.main import main
+main(["simulate", "ic", "--graph", "ring:5", "--p", "1"])
+print(*sys.modules)
+"""
+    loaded = run_python("-c", script).stdout
+    assert "hpcdiff.spread.cascade_models" in loaded
+    others = "hpcdiff.spread.rumour", "hpcdiff.topics", "hpcdiff.tbasic", "hpcdiff.gossip"
+    assert not [name for name in (*others, "matplotlib") if name in loaded]
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: sweep(42), "unknown model 42"),
+        (lambda: sweep("ic", [0.1]), "grid must"),
+        (lambda: simulate("ic", "ring:5", p=1, output=3), "output must be"),
+        (lambda: simulate("ic", 3.5, p=1), "float"),
+        (lambda: simulate("ic", "ring:5", p=1).table(pont=0), "did you mean point"),
+    ],
+)
+def test_wrong_arguments_are_named(call, cause):
+    with pytest.raises(HpcdiffError, match=cause):
+        call()

@@ -37,10 +37,16 @@ def test_the_file_holds_the_network_that_the_cascades_crossed(tmp_path):
             assert any({node, earlier} in edges for earlier in members[:place])
 
 
+def test_a_cascade_that_is_never_cut_fills_its_block():
+    data, _ = generate_sbm(blocks=2, block_size=5, p_in=1, p_out=0, cascades=3, cut=float("inf"))
+    assert data.events == 15
+
+
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        ({"case": "medium"}, "unknown case"),
+        ({"case": "medium"}, "case must be easy or hard"),
+        ({"block": 3}, "did you mean blocks"),
         ({"blocks": 0}, "blocks must be"),
         ({"p_in": 2}, "probability"),
         ({"cut": float("nan")}, "cut must be"),

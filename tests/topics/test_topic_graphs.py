@@ -6,8 +6,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from support import cli_error, cli_json, public_data
 
 from hpcdiff.errors import HpcdiffError
@@ -185,6 +184,7 @@ def test_dates_fall_in_utc_days_and_nothing_is_dropped_silently():
         ({"follows": FOLLOWS, "bin": 0}, "longer than 0"),
         ({"follows": FOLLOWS, "bin": 1e-20}, "too narrow"),
         ({"follows": FOLLOWS, "run": 1}, "simulation"),
+        ({"follows": FOLLOWS, "bins": 1}, "did you mean bin"),
         ({"graph": "ring:5"}, "no user who posts is in the graph"),
     ],
 )
@@ -220,6 +220,7 @@ def test_one_dated_post_with_an_awkward_topic_can_be_drawn(tmp_path):
     for name in "overview", "giant-share":
         plot_topics(analysis, tmp_path / "one.svg", name)
         assert r"$\x$" in (tmp_path / "one.svg").read_text()
+    assert len(plot_topics(analysis).axes) == 3
     with pytest.raises(HpcdiffError, match="unknown topic 'y'"):
         plot_topics(analysis, tmp_path / "one.svg", "ratio", ["y"])
 

@@ -13,7 +13,8 @@ from hpcdiff.graphs.padding import padded_rows
 from hpcdiff.graphs.sources import load_graph
 from hpcdiff.simulation.engine import simulate, sweep
 from hpcdiff.topics.analysis import analyse_topics
-from hpcdiff.topics.model import PRESETS, TOPICS, Topics, topic_mean_field
+from hpcdiff.topics.model import PRESETS, TOPICS, topic_mean_field
+from hpcdiff.topics.process import Topics
 
 USERS = 2000
 SMALL_WORLD = f"watts-strogatz:{USERS},20,0.1"
