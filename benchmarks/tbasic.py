@@ -119,7 +119,7 @@ def gains(args: Any) -> dict[str, Any]:
             made = generate_posts(
                 weights={"intercept": intercept}, first_users=first_users, seed=seed
             )
-            report = evaluate_tbasic(made.posts, made.follows).report()
+            report = evaluate_tbasic(made.posts, made.follows).report
             found.append({row["forecast"]: row["gain_overall"] for row in report["forecasts"]})
         means = {
             name: np.mean([each[name] for each in found]) for name in found[0] if name != "lag"
@@ -131,7 +131,7 @@ def gains(args: Any) -> dict[str, Any]:
 
 def pheme(args: Any) -> dict[str, Any]:
     files = args.data / "pheme/posts.csv", args.data / "pheme/follows.csv"
-    return evaluate_tbasic(*files, bin="1h").report()
+    return evaluate_tbasic(*files, bin="1h").report
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import argparse
 
 from hpcdiff.cli.options import add_parameters, add_seed, command, given_parameters
+from hpcdiff.cli.outputs import add_output
+from hpcdiff.io.storage.outputs import as_folder
 from hpcdiff.parallel.world import World
 from hpcdiff.report import Report
 from hpcdiff.tbasic.settings import GENERATE
@@ -16,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "hpcdiff generate posts --users 20000 --weight intercept=-4 --weight H=0 -o data",
     )
     text = "the folder for posts.csv, follows.csv, topics.csv and the true model, truth.h5"
-    parser.add_argument("-o", "--output", dest="folder", required=True, metavar="DIR", help=text)
+    add_output(parser, text, content=as_folder)
     group = parser.add_argument_group("parameters")
     add_parameters(group, GENERATE)
     text = "a true coefficient, named as `tbasic fit` reports it; may be repeated"
@@ -25,17 +27,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
-    from hpcdiff.tbasic.generator import check_folder, generate_posts
+    from hpcdiff.tbasic.generator import generate_posts, require_replaceable
 
-    check_folder(args.folder)
+    require_replaceable(args.output)
     weights = dict(weight.partition("=")[::2] for weight in args.weight)
     made = generate_posts(weights=weights, seed=args.seed, **given_parameters(args))
-    made.save(args.folder)
-    return {
-        "posts": len(made.posts),
-        "follow_edges": len(made.follows),
-        "topics": len(made.topics["topic"]),
-        "last_topic": made.topics["topic"][-1],
-        "true_weights": {row["term"]: row["weight"] for row in made.truth.coefficients()},
-        "output": args.folder,
-    }
+    made.save(args.output)
+    return Report(made.report, output=args.output)

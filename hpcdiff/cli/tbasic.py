@@ -1,20 +1,15 @@
 """`hpcdiff tbasic`: fit, predict, evaluate, and the tables drawn from raw posts."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from hpcdiff.cli.options import (
-    add_parameters,
-    add_seed,
-    command,
-    given_parameters,
-    subcommands,
-)
+from hpcdiff.aliases import Columns, Figure
+from hpcdiff.cli.options import add_parameters, add_seed, command, given_parameters, subcommands
 from hpcdiff.cli.outputs import add_figure, add_output, add_table, table_report
 from hpcdiff.parallel.world import World
-from hpcdiff.parameters import Parameter
+from hpcdiff.parameters import Parameter, split_options
 from hpcdiff.progress import note
 from hpcdiff.report import Report
 from hpcdiff.tbasic.settings import FIT, FORECAST, MATCH, READING
@@ -104,16 +99,13 @@ def _inputs(args: argparse.Namespace) -> dict[str, Any]:
     return inputs
 
 
-def _note_absent(count: int, who: str) -> None:
-    if count:
+def _note_limits(report: Report, absent: int, who: str) -> None:
+    if absent:
         note(
-            f"hpcdiff: {count:,} of {who} are absent from the follower graph: they post, but "
+            f"hpcdiff: {absent:,} of {who} are absent from the follower graph: they post, but "
             "nothing reaches them or spreads from them"
         )
-
-
-def _note_overshoot(adjustment: float) -> None:
-    if adjustment < 0.5:
+    if (adjustment := report["adjustment"]) < 0.5:
         note(
             f"hpcdiff: simulated topics spread much further than real ones (c = {adjustment:.2g}), "
             "so do not rely on the band; the follows may lack users who stay silent"
@@ -123,14 +115,13 @@ def _note_overshoot(adjustment: float) -> None:
 def _fit(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.tbasic.estimator import TBasic
 
-    inputs = _inputs(args)
-    settings = {each.name: inputs.pop(each.name) for each in FIT if each.name in inputs}
+    settings, _ = split_options(given_parameters(args), FIT, READING)
+    inputs = {name: value for name, value in _inputs(args).items() if name not in settings}
     model = TBasic(seed=args.seed, **settings).fit(**inputs)
-    _note_absent(model.report()["users_absent_from_graph"], "the users")
-    _note_overshoot(model.fitted().adjustment)
+    _note_limits(model.report_, model.report_["users_absent_from_graph"], "the users")
     if args.output:
         model.save(args.output)
-    return {**model.report(), "output": args.output}
+    return Report(model.report_, output=args.output)
 
 
 def _predict(args: argparse.Namespace, world: World) -> Report:
@@ -140,13 +131,8 @@ def _predict(args: argparse.Namespace, world: World) -> Report:
     forecast = model.predict(runs=args.runs, seed=args.seed, comm=world, **_inputs(args))
 
     def deliver() -> Report:
-        _note_absent(forecast.first_users_absent_from_graph, "the first users")
-        _note_overshoot(forecast.adjustment)
-        if args.output:
-            table_report("bins", forecast.table(), args.output)
-        if args.figure:
-            forecast.plot(args.figure)
-        return {**forecast.report(), "output": args.output, "figure": args.figure}
+        _note_limits(forecast.report, forecast.first_users_absent_from_graph, "the first users")
+        return _written(args, forecast.report, forecast.table(), forecast.plot)
 
     return world.on_root(deliver)
 
@@ -155,19 +141,24 @@ def _evaluate(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.tbasic.evaluation import evaluate_tbasic
 
     options = {name: getattr(args, name) for name in ("test", "test_share", "runs", "seed")}
-    evaluation = evaluate_tbasic(progress=True, comm=world, **options, **_inputs(args))
+    evaluation = evaluate_tbasic(progress=True, comm=world, **_inputs(args), **options)
 
     def deliver() -> Report:
-        report = evaluation.report()
-        _note_absent(report["users_absent_from_graph"], "the users")
-        _note_overshoot(evaluation.fitted.adjustment)
-        if args.output:
-            table_report("topics", evaluation.topics(), args.output)
-        if args.figure:
-            evaluation.plot(args.figure)
-        return {**report, "output": args.output, "figure": args.figure}
+        report = evaluation.report
+        _note_limits(report, report["users_absent_from_graph"], "the users")
+        return _written(args, report, evaluation.topics(), evaluation.plot)
 
     return world.on_root(deliver)
+
+
+def _written(
+    args: argparse.Namespace, report: Report, table: Columns, plot: Callable[[str], Figure]
+) -> Report:
+    if args.output:
+        table_report("rows", table, args.output)
+    if args.figure:
+        plot(args.figure)
+    return Report(report, output=args.output, figure=args.figure)
 
 
 def _extract(name: str, args: argparse.Namespace, world: World) -> Report:

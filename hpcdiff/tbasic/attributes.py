@@ -1,14 +1,14 @@
 """The 13 attributes of a sender and a follower, from what they posted before a topic began."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from hpcdiff._ext.tbasic import LOPSIDED, SLOTS, Timelines, compare_pairs
+from hpcdiff.parallel.threads import in_threads
 from hpcdiff.tbasic.corpus import Corpus, offsets_of, pair_keys
 from hpcdiff.tbasic.model import ATTRIBUTES
-from hpcdiff.tbasic.threads import side_by_side
+from hpcdiff.tbasic.settings import THREADS
 from hpcdiff.tbasic.topics import Topics
 
 HOUR, DAY = 3600.0, 86400.0
@@ -78,13 +78,13 @@ class History:
         kind = slot_of(corpus.time)
         kind[corpus.mention_post] += SLOTS  # A repeated index adds once.
         naming, named = corpus.mention_post, corpus.mention_user
-        jobs = (
-            partial(timelines, corpus.user, np.arange(len(kind), dtype=np.int32), kind),
-            partial(timelines, corpus.user[naming], naming, named),
-            partial(timelines, named, naming, np.zeros_like(named)),
-            partial(timelines, corpus.user[topics.use_post], topics.use_post, topics.use_keyword),
+        self._posts, self._sent, self._received, self._used = in_threads(
+            timelines,
+            (corpus.user, corpus.user[naming], named, corpus.user[topics.use_post]),
+            (np.arange(len(kind), dtype=np.int32), naming, naming, topics.use_post),
+            (kind, named, np.zeros_like(named), topics.use_keyword),
+            threads=THREADS,
         )
-        self._posts, self._sent, self._received, self._used = side_by_side(jobs)
 
     def profiles(
         self, user: np.ndarray, topic: np.ndarray | int, start: np.ndarray | float
@@ -137,5 +137,5 @@ class History:
 
         # A user's mentions are held once for each topic, so topics are taken a part at a time.
         part = topic % _PARTS
-        side_by_side(partial(fill, np.flatnonzero(part == each)) for each in np.unique(part))
+        in_threads(fill, (np.flatnonzero(part == k) for k in np.unique(part)), threads=THREADS)
         return values

@@ -1,13 +1,11 @@
 """A fitted T-BaSIC model's summary and coefficients."""
 
-from typing import Any
-
 from hpcdiff.aliases import PathLike
 from hpcdiff.io.storage.kinds import Kind
 from hpcdiff.tbasic.model import TERMS, load_fitted
 
 
-def info(path: PathLike) -> dict[str, Any]:
+def info(path: PathLike) -> dict[str, object]:
     fitted = load_fitted(path)
     return {
         **fitted.training,

@@ -1,14 +1,16 @@
 """Posts and their follower graph, read into one numbering of users."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from operator import call
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hpcdiff.aliases import ColumnName, TableSource
+from hpcdiff.arguments import public
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
@@ -16,8 +18,17 @@ from hpcdiff.io.ids import as_text, sort_ids, take, to_objects
 from hpcdiff.io.tables.reader import Field, Table, read_table
 from hpcdiff.io.tables.social import FOLLOW_FIELDS, TIME_FIELD, USER_FIELD
 from hpcdiff.memory import require_memory
+from hpcdiff.parallel.threads import in_threads
+from hpcdiff.parameters import split_options
+from hpcdiff.report import Report
+from hpcdiff.tbasic.settings import CorpusOptions
 from hpcdiff.tbasic.text import folded, mentions_in_lists, mentions_in_text, name_users
-from hpcdiff.tbasic.threads import side_by_side
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+type PostSource = TableSource | Corpus
+type FollowSource = TableSource | nx.Graph | None
 
 MAX_POSTS = 2**31 - 1
 _POST_FIELDS = (
@@ -62,7 +73,7 @@ class Corpus:
     def names(self, users: np.ndarray) -> np.ndarray:
         return to_objects(take(self.ids, users))
 
-    def numbers(self, names: Iterable[object]) -> np.ndarray:
+    def numbers(self, names: list[str]) -> np.ndarray:
         return _numbers(self.ids, names)
 
     def with_follows(self) -> Corpus:
@@ -78,19 +89,20 @@ class Corpus:
         linked[self.graph.target] = True
         return linked
 
-    def report(self) -> dict[str, int]:
+    @property
+    def report(self) -> Report:
         posting = np.zeros(len(self.ids), bool)
         posting[self.user] = True
         if self.inside is not None:
             posting &= self.inside
-        return {
-            "posts": len(self.user),
-            "users": int(posting.sum()),
-            "mentions": len(self.mention_user),
-            "mentions_of_known_users": int((self.mention_user < len(self.ids)).sum()),
-            "follow_edges": self.graph.edges,
-            "users_absent_from_graph": int((posting & ~self.in_graph).sum()),
-        }
+        return Report(
+            posts=len(self.user),
+            users=int(posting.sum()),
+            mentions=len(self.mention_user),
+            mentions_of_known_users=int((self.mention_user < len(self.ids)).sum()),
+            follow_edges=self.graph.edges,
+            users_absent_from_graph=int((posting & ~self.in_graph).sum()),
+        )
 
     def time_column(self, seconds: np.ndarray) -> np.ndarray:
         """Times of the posts' own kind: dates, or numbers in the posts' unit."""
@@ -107,33 +119,26 @@ class Corpus:
         return table[name] * SECONDS[table.time_unit or self.time_unit]
 
 
-def read_corpus(
-    posts: Any,
-    follows: Any = None,
-    *,
-    around: Iterable[object] | None = None,
-    hops: int = 2,
-    time_unit: str | None = None,
-    date_format: str | None = None,
-    **columns: str | int | None,
-) -> Corpus:
+@public
+def read_corpus(posts: PostSource, follows: FollowSource = None, **reading: object) -> Corpus:
     """Read posts (user, time, text; optionally topic, mentions) and follows (follower, followee).
 
     Each is a path or a table in memory; `follows` may be a NetworkX graph, with edges from
-    follower to followee. `around` keeps the followers within `hops` of those users. Columns with
-    other names are given as user_column= and so on. A Corpus is returned as it is.
+    follower to followee. `reading` takes time_unit, date_format, user_column and its like, and
+    `around`, which keeps the followers within `hops` of those users. A Corpus is returned as it is.
     """
-    chosen = {key.removesuffix("_column"): v for key, v in columns.items() if v is not None}
+    (given,) = split_options(reading, CorpusOptions)
     if isinstance(posts, Corpus):
-        unused = follows is None and around is None and not (chosen or time_unit or date_format)
+        unused = follows is None and not given
         require(unused, "a corpus is already read; give follows and reading options to read_corpus")
         return posts
-    follow_columns = {f.name: chosen.pop(f.name) for f in FOLLOW_FIELDS if f.name in chosen}
-    unknown = set(columns) - {f"{f.name}_column" for f in (*_POST_FIELDS, *FOLLOW_FIELDS)}
-    require(not unknown, f"unknown option {', '.join(sorted(unknown))}")
-    table = read_table(
-        posts, _POST_FIELDS, columns=chosen, time_unit=time_unit, date_format=date_format
+    options = CorpusOptions(**given)
+    own, follow_columns = (
+        {field.name: given.get(f"{field.name}_column") for field in fields}
+        for fields in (_POST_FIELDS, FOLLOW_FIELDS)
     )
+    unit, date_format = options.time_unit, options.date_format
+    table = read_table(posts, _POST_FIELDS, columns=own, time_unit=unit, date_format=date_format)
     require(
         table.time_unit,
         "the posts' times are bare numbers, and T-BaSIC needs the time of day; "
@@ -143,15 +148,14 @@ def read_corpus(
     require_memory(150 * table.rows, f"indexing {table.rows:,} posts", "use a shorter period")
     ids, user, graph = _with_graph(table, follows, follow_columns)
     inside = None
-    if around is not None:
-        inside = _within(graph, _numbers(ids, around), hops)
+    if options.around is not None:
+        inside = _within(graph, _numbers(ids, options.around), options.hops or 2)
         source = graph.source()
         kept = inside[source] & inside[graph.target]
         graph = Graph.from_edges(len(ids), source[kept], graph.target[kept], directed=True)
     time = table["time"] * SECONDS[str(table.time_unit)]
-    order, (rows, named, mention_codes) = side_by_side(
-        [partial(_time_order, time, user), partial(_mentions, table, ids)]
-    )
+    jobs = partial(_time_order, time, user), partial(_mentions, table, ids)
+    order, (rows, named, mention_codes) = in_threads(call, jobs)
     post_of_row = np.empty(len(order), np.int32)
     post_of_row[order] = np.arange(len(order), dtype=np.int32)
     mentions = sorted_distinct(pair_keys(post_of_row[rows], named))
@@ -200,7 +204,7 @@ def offsets_of(groups: np.ndarray, count: int) -> np.ndarray:
 
 
 def _with_graph(
-    posts: Table, follows: Any, columns: dict[str, Any]
+    posts: Table, follows: FollowSource, columns: dict[str, ColumnName | None]
 ) -> tuple[pa.Array, np.ndarray, Graph]:
     posters = posts.id_text["user"]
     if follows is None:
@@ -245,17 +249,14 @@ def _mentions(table: Table, ids: pa.Array) -> tuple[np.ndarray, np.ndarray, int]
     return rows, *name_users(names, ids)
 
 
-def _numbers(ids: pa.Array, names: Iterable[object]) -> np.ndarray:
-    wanted = [str(name) for name in (names.split(",") if isinstance(names, str) else names)]
-    require(wanted, "the list of users is empty")
-    found = pc.index_in(as_text([name.strip() for name in wanted]), ids).to_pylist()
-    for name, number in zip(wanted, found, strict=True):
+def _numbers(ids: pa.Array, names: list[str]) -> np.ndarray:
+    found = pc.index_in(as_text([name.strip() for name in names]), ids).to_pylist()
+    for name, number in zip(names, found, strict=True):
         require(number is not None, f"user {name!r} is in neither the follower graph nor the posts")
     return np.array(found, np.int32)
 
 
 def _within(graph: Graph, centres: np.ndarray, hops: int) -> np.ndarray:
-    require(hops >= 1, f"hops must be at least 1, not {hops}")
     inside, degree = np.zeros(graph.nodes, bool), graph.out_degree()
     require(degree[centres].any(), "the users to go around have no followers in the graph")
     inside[centres] = True

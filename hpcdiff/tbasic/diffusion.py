@@ -81,7 +81,8 @@ def edge_probabilities(graph: Graph, everyone: Profiles, weights: np.ndarray) ->
     for (*personal, by_slot, _), constant in (sender, intercept), (receiver, 0):
         logit = everyone.by_slot * by_slot
         # Not BLAS, whose rounding depends on a row's place.
-        logit += sum(map(np.multiply, everyone.personal.T, personal), np.array(constant))[:, None]
+        terms = map(np.multiply, everyone.personal.T, personal, strict=True)
+        logit += sum(terms, np.array(constant))[:, None]
         ends.append(_odds_against(logit))
     jaccard, ties = everyone.compare(graph.offset, graph.target)
     by_ties = _odds_against(np.array([0, sender[-1], receiver[-1], sender[-1] + receiver[-1]]))

@@ -1,59 +1,49 @@
 """T-BaSIC for Python, in scikit-learn's manner."""
 
-from typing import Any, Self
-
-import numpy as np
+from dataclasses import asdict, dataclass
+from typing import Self
 
 from hpcdiff.aliases import PathLike
-from hpcdiff.errors import require
-from hpcdiff.parallel.world import joined
-from hpcdiff.parameters import completed
+from hpcdiff.arguments import public
+from hpcdiff.estimator import Estimator
+from hpcdiff.parallel.world import Comm, joined
+from hpcdiff.parameters import SEED, completed, seed_setting, split_options
 from hpcdiff.simulation.plan import RUNS
-from hpcdiff.tbasic.corpus import read_corpus
+from hpcdiff.tbasic.corpus import FollowSource, PostSource, read_corpus
 from hpcdiff.tbasic.forecast import Case, Forecast, chosen_case
 from hpcdiff.tbasic.model import Fitted, load_fitted
-from hpcdiff.tbasic.settings import FIT, FORECAST, reading_options
-from hpcdiff.tbasic.topics import posted_topics
+from hpcdiff.tbasic.settings import FORECAST, READING, FitSettings
+from hpcdiff.tbasic.topics import TopicSource, posted_topics
 from hpcdiff.tbasic.training import fit_topics
 
 
-class TBasic:
+@dataclass(kw_only=True, eq=False, repr=False)
+class TBasic(Estimator, FitSettings):
     """Learns from past topics how a new one will spread, and forecasts its volume.
 
-    The parameters are the options of `hpcdiff tbasic fit`: history, bin, horizon, first_users,
-    match, delays, balanced, max_instances and seed.
+    Takes the options of `hpcdiff tbasic fit`. `fit` sets `model_`, `report_`, `intercept_` and
+    `coef_`: the 13 attributes' weights, in the order of `report_["coefficients"][1:]`.
     """
 
-    model_: Fitted
+    seed: int = seed_setting()
 
-    def __init__(self, *, seed: int = 0, **parameters: Any) -> None:
-        completed(FIT, parameters)
-        self._parameters = {each.name: each.default for each in FIT} | parameters | {"seed": seed}
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return dict(self._parameters)
-
-    def set_params(self, **parameters: Any) -> Self:
-        self._parameters = type(self)(**self._parameters | parameters).get_params()
-        return self
-
+    @public
     def fit(
         self,
-        posts: Any,
-        follows: Any = None,
+        posts: PostSource,
+        follows: FollowSource = None,
         *,
-        topics: Any = None,
-        comm: Any = None,
-        **reading: Any,
+        topics: TopicSource = None,
+        comm: Comm = None,
+        **reading: object,
     ) -> Self:
         """`posts`, `follows` and `reading` go to read_corpus.
 
         `topics` is None for the posts' labels, a list of keyword sets, a mapping from names to
         keyword sets, or a table with the columns keywords and optionally topic, start and end.
         """
-        given = self.get_params()
-        seed = given.pop("seed")
-        settings = completed(FIT, given)
+        self._refuse_options(reading)
+        settings, seed = asdict(self._settings(FitSettings)), SEED.checked(self.seed)
 
         def train() -> Fitted:
             corpus = read_corpus(posts, follows, **reading).with_follows()
@@ -62,57 +52,50 @@ class TBasic:
             return fit_topics(corpus, found, settings, seed)
 
         with joined(comm) as world:
-            self.model_ = world.on_root(train)
-        return self
+            return self._holding(world.on_root(train))
 
+    @public
     def predict(
         self,
-        posts: Any,
-        follows: Any = None,
+        posts: PostSource,
+        follows: FollowSource = None,
         *,
-        topics: Any = None,
+        topics: TopicSource = None,
         runs: int = 1000,
         seed: int | None = None,
-        comm: Any = None,
-        **options: Any,
+        comm: Comm = None,
+        **options: object,
     ) -> Forecast:
         """Forecast the topic given by topic= or keywords=, from its first users or from start=.
 
         `options` are those of `hpcdiff tbasic predict`. The ranks share out the runs.
         """
         with joined(comm) as world:
-            reading, values = reading_options(options), completed(FORECAST, options)
+            reading, own = split_options(options, READING, FORECAST)
             fitted, runs = self.fitted(), RUNS.checked(runs)
+            seed = SEED.checked(self.seed if seed is None else seed)
 
             def prepare() -> Case:
                 corpus = read_corpus(posts, follows, **reading).with_follows()
-                return chosen_case(corpus, fitted, topics, values)
+                return chosen_case(corpus, fitted, topics, completed(FORECAST, own))
 
-            seed = self._parameters["seed"] if seed is None else seed
             return world.on_root(prepare).forecast(runs, seed, world)
 
     def fitted(self) -> Fitted:
-        require(hasattr(self, "model_"), "this TBasic is not fitted; call fit first")
+        self._require_fitted()
         return self.model_
 
-    @property
-    def intercept_(self) -> float:
-        return float(self.fitted().weights[0])
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """The weights of the 13 attributes, in the order of `report()["coefficients"][1:]`."""
-        return self.fitted().weights[1:]
-
-    def report(self) -> dict[str, Any]:
-        return self.fitted().report()
-
+    @public
     def save(self, path: PathLike) -> None:
         self.fitted().save(path)
 
     @classmethod
+    @public
     def load(cls, path: PathLike) -> Self:
         fitted = load_fitted(path)
-        estimator = cls(seed=fitted.seed, **fitted.settings)
-        estimator.model_ = fitted
-        return estimator
+        return cls(seed=fitted.seed, **fitted.settings)._holding(fitted)
+
+    def _holding(self, fitted: Fitted) -> Self:
+        self.model_, self.report_ = fitted, fitted.report
+        self.intercept_, self.coef_ = float(fitted.weights[0]), fitted.weights[1:]
+        return self

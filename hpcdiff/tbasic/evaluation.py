@@ -7,23 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import Columns, Figure, PathLike
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
-from hpcdiff.parallel.world import joined
-from hpcdiff.parameters import Parameter, completed
+from hpcdiff.parallel.world import Comm, joined
+from hpcdiff.parameters import Parameter, completed, split_options
+from hpcdiff.plots.figure import new_figure
 from hpcdiff.progress import Progress
+from hpcdiff.report import Report
 from hpcdiff.simulation.plan import RUNS
 from hpcdiff.tbasic import scores
 from hpcdiff.tbasic.attributes import History
-from hpcdiff.tbasic.corpus import Corpus, read_corpus
+from hpcdiff.tbasic.corpus import Corpus, FollowSource, PostSource, read_corpus
 from hpcdiff.tbasic.diffusion import Bins
 from hpcdiff.tbasic.forecast import Forecast, observed_case
 from hpcdiff.tbasic.model import Fitted
-from hpcdiff.tbasic.settings import FIT, reading_options, seconds
+from hpcdiff.tbasic.settings import FIT, READING, seconds
 from hpcdiff.tbasic.text import folded
-from hpcdiff.tbasic.topics import Topics, posted_topics
+from hpcdiff.tbasic.topics import Topics, TopicSource, posted_topics
 from hpcdiff.tbasic.training import fit_topics
 
+_MOST_PANELS = 6
 _SHARE = Parameter("test_share", float, 0.3, "", above=0, high=0.99)
 
 
@@ -33,7 +37,7 @@ class Evaluation:
     forecasts: list[Forecast]  # of the test topics
     mean_curve: np.ndarray  # of the training topics
 
-    def rivals(self, forecast: Forecast) -> dict[str, np.ndarray]:
+    def rivals(self, forecast: Forecast) -> Columns:
         """Every forecast that is scored, for the bins that have a real volume."""
         curves = {
             "tbasic": forecast.volume,
@@ -45,6 +49,7 @@ class Evaluation:
         }
         return {name: curve[: len(forecast.real)] for name, curve in curves.items()}
 
+    @public
     def topics(self, rival: str = "tbasic") -> dict[str, Any]:
         """The table of each test topic's errors and gains."""
         pairs = [(self.rivals(each)[rival], each.real) for each in self.forecasts]
@@ -62,7 +67,8 @@ class Evaluation:
             "gain_overall": gains.mean(axis=1),
         }
 
-    def report(self) -> dict[str, Any]:
+    @property
+    def report(self) -> Report:
         """Gains are fractions: 0.3 is 30%."""
         rows = {}
         tables = {rival: self.topics(rival) for rival in self.rivals(self.forecasts[0])}
@@ -71,26 +77,33 @@ class Evaluation:
                 **scores.mean_gains(table["gain_volume"], table["gain_dynamics"]),
                 **{f"error_{m}": scores.defined_mean(table[f"error_{m}"]) for m in scores.MEASURES},
             }
-        scored = {
-            f"scored_on_{m}": np.isfinite(tables["tbasic"][f"gain_{m}"]).sum()
-            for m in scores.MEASURES
-        }
-        fit = self.fitted.report()
+        own, fit = tables["tbasic"], self.fitted.report
         kept = "precision_social", "precision_all", "delay_scale_hours", "delays", "adjustment"
-        return {
-            **rows["tbasic"],
+        return Report(
+            rows["tbasic"],
             **{f"best_on_{measure}": _best(rows, f"gain_{measure}") for measure in scores.MEASURES},
-            "forecasts": [{"forecast": rival, **row} for rival, row in rows.items()],
-            "training_topics": fit["topics"],
-            "test_topics": len(self.forecasts),
-            **{name: int(count) for name, count in scored.items()},
-            **{name: fit[name] for name in ("bin", "horizon", *kept, "users_absent_from_graph")},
-        }
+            forecasts=[{"forecast": rival, **row} for rival, row in rows.items()],
+            training_topics=fit["topics"],
+            test_topics=len(self.forecasts),
+            **{f"scored_on_{m}": int(np.isfinite(own[f"gain_{m}"]).sum()) for m in scores.MEASURES},
+            **fit("bin", "horizon", *kept, "users_absent_from_graph"),
+        )
 
-    def plot(self, path: PathLike) -> None:
-        import importlib
-
-        importlib.import_module("hpcdiff.tbasic.figures").draw_evaluation(self, path)
+    @public
+    def plot(self, path: PathLike | None = None) -> Figure:
+        """The scored bins of test topics at even steps from the best overall gain to the worst."""
+        gain = self.topics()["gain_overall"]
+        ranked = np.argsort(-gain, kind="stable")[: max(1, np.isfinite(gain).sum())]
+        steps = np.linspace(0, len(ranked) - 1, min(len(ranked), _MOST_PANELS))
+        shown = ranked[steps.round().astype(int)]
+        with new_figure(path, len(shown), size=(4.4, 3.3)) as (figure, panels):
+            for axes, topic in zip(panels, shown, strict=True):
+                score = f"gain {gain[topic]:.0%}" if np.isfinite(gain[topic]) else "no gain defined"
+                self.forecasts[topic].draw(axes, 1, f": {score}")
+            panels[0].legend(fontsize="small")
+            if len(shown) < len(gain):
+                figure.suptitle(f"{len(shown)} of {len(gain)} test topics, from best to worst")
+        return figure
 
 
 def _best(rows: dict[str, dict[str, float]], score: str) -> str | None:
@@ -98,26 +111,31 @@ def _best(rows: dict[str, dict[str, float]], score: str) -> str | None:
     return max(defined, key=lambda rival: rows[rival][score], default=None)
 
 
+@public
 def evaluate_tbasic(
-    posts: Any,
-    follows: Any = None,
+    posts: PostSource,
+    follows: FollowSource = None,
     *,
-    topics: Any = None,
+    topics: TopicSource = None,
     test: Iterable[str] | None = None,
     test_share: float = 0.3,
     runs: int = 200,
     seed: int = 0,
     progress: bool = False,
-    comm: Any = None,
-    **options: Any,
+    comm: Comm = None,
+    **options: object,
 ) -> Evaluation:
     """Fit on some topics and forecast the rest: those named in `test`, or else the latest.
 
     `options` are those of TBasic and of read_corpus. The ranks share out the test topics.
     """
     with joined(comm) as world:
-        reading, settings = reading_options(options), completed(FIT, options)
-        runs, share = RUNS.checked(runs), _SHARE.checked(test_share)
+        reading, given = split_options(options, READING, FIT)
+        settings, runs, share = (
+            completed(FIT, given),
+            RUNS.checked(runs),
+            _SHARE.checked(test_share),
+        )
 
         def train() -> tuple[Corpus, History, list[int], Fitted, np.ndarray]:
             corpus = read_corpus(posts, follows, **reading).with_follows()
@@ -129,13 +147,8 @@ def evaluate_tbasic(
             require(len(training), "no topic is left to train on; hold out fewer")
             fitted = fit_topics(corpus, training, settings, seed, visible)
             history = History(corpus, found, seconds(settings["history"]))
-            return (
-                corpus.without_text(),
-                history,
-                tested,
-                fitted,
-                _mean_curve(corpus, training, fitted),
-            )
+            mean_curve = _mean_curve(corpus, training, fitted)
+            return corpus.without_text(), history, tested, fitted, mean_curve
 
         corpus, history, tested, fitted, mean_curve = world.on_root(train)
         own, made = tested[world.rank :: world.size], []

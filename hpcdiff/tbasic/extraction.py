@@ -3,14 +3,13 @@
 Each is a dict of columns, which pandas.DataFrame and pyarrow.table accept.
 """
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 
+from hpcdiff.aliases import Columns
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
-from hpcdiff.tbasic.corpus import Corpus, pair_keys, read_corpus
-from hpcdiff.tbasic.topics import find_adoptions, posted_topics
+from hpcdiff.tbasic.corpus import Corpus, FollowSource, PostSource, pair_keys, read_corpus
+from hpcdiff.tbasic.topics import TopicSource, find_adoptions, posted_topics
 
 
 def _ties(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
@@ -27,10 +26,11 @@ def _ties(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
 def _lookup(keys: np.ndarray, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The value of each wanted key, or 0."""
     place = np.searchsorted(keys, wanted)
-    return np.where(np.append(keys, -1)[place] == wanted, np.append(values, 0)[place], 0)
+    return np.where(np.append(keys, -1)[place] == wanted, np.append(values, [0])[place], 0)
 
 
-def extract_ties(posts: Any, follows: Any = None, **reading: Any) -> dict[str, Any]:
+@public
+def extract_ties(posts: PostSource, follows: FollowSource = None, **reading: object) -> Columns:
     """Who mentioned whom and in how many posts; with `follows`, also whether they follow them."""
     corpus = read_corpus(posts, follows, **reading)
     keys, counts = _ties(corpus)
@@ -43,18 +43,14 @@ def extract_ties(posts: Any, follows: Any = None, **reading: Any) -> dict[str, A
     return table
 
 
+@public
 def extract_network(
-    posts: Any,
-    follows: Any = None,
-    *,
-    around: Iterable[object] | None = None,
-    active: bool = False,
-    **reading: Any,
-) -> dict[str, Any]:
+    posts: PostSource, follows: FollowSource = None, *, active: bool = False, **reading: object
+) -> Columns:
     """The follows within `hops` of the users in `around`, with each follower's mentions of the
     followee. `active` keeps those with at least one.
     """
-    corpus = read_corpus(posts, follows, around=around, **reading).with_follows()
+    corpus = read_corpus(posts, follows, **reading).with_follows()
     arcs = np.sort(pair_keys(corpus.graph.target, corpus.graph.source()))
     mentions = _lookup(*_ties(corpus), arcs)
     if active:
@@ -68,9 +64,15 @@ def extract_network(
     }
 
 
+@public
 def extract_cascades(
-    posts: Any, follows: Any = None, *, topics: Any = None, match: str = "all", **reading: Any
-) -> dict[str, Any]:
+    posts: PostSource,
+    follows: FollowSource = None,
+    *,
+    topics: TopicSource = None,
+    match: str = "all",
+    **reading: object,
+) -> Columns:
     """Each user's first post on each topic, and the followee who adopted last before it."""
     corpus = read_corpus(posts, follows, **reading)
     found = posted_topics(corpus, topics, match)

@@ -7,17 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import Axes, Columns, Figure, PathLike
+from hpcdiff.arguments import public
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.tables.reader import Field, read_table
+from hpcdiff.parallel.world import Comm
+from hpcdiff.plots.figure import literal, new_figure
+from hpcdiff.report import Report
 from hpcdiff.simulation.engine import run_prepared
 from hpcdiff.tbasic.attributes import History
 from hpcdiff.tbasic.corpus import Corpus
 from hpcdiff.tbasic.diffusion import Outset, TopicSpread, observe
+from hpcdiff.tbasic.figures import bin_name
 from hpcdiff.tbasic.model import Fitted
 from hpcdiff.tbasic.settings import seconds
 from hpcdiff.tbasic.text import folded
-from hpcdiff.tbasic.topics import Definition, define_topics, find_topics
+from hpcdiff.tbasic.topics import Definition, TopicSource, define_topics, find_topics
 
 BAND = 0.05, 0.95
 
@@ -39,7 +44,7 @@ class Forecast:
     adjustment: float
     runs: int
 
-    def table(self) -> dict[str, np.ndarray]:
+    def table(self) -> Columns:
         real = np.full(len(self.volume), np.nan)
         real[: len(self.real)] = self.real
         curves = {
@@ -47,7 +52,8 @@ class Forecast:
         }
         return {"bin": np.arange(1, len(real) + 1), **curves, "real": real}
 
-    def report(self) -> dict[str, Any]:
+    @property
+    def report(self) -> Report:
         table = self.table()
         if self.time.dtype.kind == "M":
             table["time"] = np.datetime_as_string(self.time, "s", "UTC")
@@ -55,45 +61,48 @@ class Forecast:
             [*map(int, self.real), *[None] * (len(self.time) - len(self.real))]
         )
         rows = zip(*(column.tolist() for column in table.values()), strict=True)
-        return {
-            **{name: getattr(self, name) for name in ("topic", "first_users", "runs", "bin")},
-            "adjustment": self.adjustment,
-            "total_volume": float(self.volume.sum()),
-            "bins": [dict(zip(table, row, strict=True)) for row in rows],
-        }
+        names = "topic", "first_users", "runs", "bin", "adjustment"
+        return Report(
+            {name: getattr(self, name) for name in names},
+            total_volume=float(self.volume.sum()),
+            bins=[dict(zip(table, row, strict=True)) for row in rows],
+        )
 
-    def plot(self, path: PathLike) -> None:
-        import importlib
+    @public
+    def plot(self, path: PathLike | None = None) -> Figure:
+        """Predicted against real volume."""
+        with new_figure(path, size=(6.4, 4.2)) as (figure, (axes,)):
+            self.draw(axes)
+            axes.legend(fontsize="small")
+        return figure
 
-        importlib.import_module("hpcdiff.tbasic.figures").draw_forecast(self, path)
+    def draw(self, axes: Axes, skipped: int = 0, remark: str = "") -> None:
+        bins = np.arange(1, len(self.volume) + 1)[skipped:]
+        if len(real := self.real[skipped:]):
+            axes.plot(bins[: len(real)], real, ".-", color="black", label="real")
+        label = f"predicted (c = {self.adjustment:.2f})"
+        axes.plot(bins, self.volume[skipped:], ".-", color="C0", label=label)
+        band = self.low[skipped:], self.high[skipped:]
+        axes.fill_between(bins, *band, color="C0", alpha=0.2, linewidth=0, label="90% of runs")
+        axes.plot(bins, self.adopters[skipped:], "--", color="C1", label="unadjusted")
+        title = literal(self.topic[:32]) + remark
+        axes.set(title=title, xlabel=bin_name(self.bin), ylabel="posts", ylim=(0, None))
+        axes.locator_params("x", integer=True, nbins=10, steps=None)
 
 
-@dataclass(frozen=True)
 class Case:
     """A topic ready to run, and what its forecast is to be shown with."""
 
-    name: str
-    bin: str
-    runner: TopicSpread
-    time: np.ndarray
-    real: np.ndarray
-    absent: int
-
-    @classmethod
-    def of(
-        cls, corpus: Corpus, name: str, bin: str, runner: TopicSpread, posts: np.ndarray
-    ) -> Case:
+    def __init__(
+        self, corpus: Corpus, name: str, bin: str, runner: TopicSpread, posts: np.ndarray
+    ) -> None:
         bins, outset = runner.bins, runner.outset
-        return cls(
-            name,
-            bin,
-            runner,
-            corpus.time_column(outset.start + bins.width * np.arange(bins.count)),
-            bins.real_volume(corpus, posts, outset.start),
-            int((~corpus.in_graph[outset.user]).sum()),
-        )
+        self.name, self.bin, self.runner = name, bin, runner
+        self.time = corpus.time_column(outset.start + bins.width * np.arange(bins.count))
+        self.real = bins.real_volume(corpus, posts, outset.start)
+        self.absent = int((~corpus.in_graph[outset.user]).sum())
 
-    def forecast(self, runs: int, seed: int, comm: Any = None) -> Forecast:
+    def forecast(self, runs: int, seed: int, comm: Comm = None) -> Forecast:
         runner, bins, outset = self.runner, self.runner.bins, self.runner.outset
         batch = run_prepared(runner, runs, seed, ["new"], comm)
         new = batch.tables["new"]["adopters"].reshape(-1, bins.count)
@@ -122,10 +131,12 @@ def observed_case(
     posts, settings = history.topics.posts(topic), fitted.settings
     outset = observe(corpus, posts, seconds(period or settings["bin"]), settings["first_users"])
     runner = TopicSpread(corpus.graph, history, topic, outset, fitted)
-    return Case.of(corpus, history.topics.names[topic], settings["bin"], runner, posts)
+    return Case(corpus, history.topics.names[topic], settings["bin"], runner, posts)
 
 
-def chosen_case(corpus: Corpus, fitted: Fitted, topics: Any, values: Mapping[str, Any]) -> Case:
+def chosen_case(
+    corpus: Corpus, fitted: Fitted, topics: TopicSource, values: Mapping[str, Any]
+) -> Case:
     """The case that the values of settings.FORECAST describe."""
     fitted, named = _overridden(fitted, values), values["start"] is not None
     at = -math.inf if values["at"] is None else _read_time(corpus, values["at"])
@@ -152,8 +163,10 @@ def chosen_case(corpus: Corpus, fitted: Fitted, topics: Any, values: Mapping[str
         raise HpcdiffError(f"user {name!r} is absent from the follower graph")
     times = np.full(len(users), at)
     runner = TopicSpread(corpus.graph, history, 0, Outset(at, users, times, at, times), fitted)
-    case = Case.of(corpus, definition.name, fitted.settings["bin"], runner, found.post)
-    return case if case.real.any() else replace(case, real=np.zeros(0))
+    case = Case(corpus, definition.name, fitted.settings["bin"], runner, found.post)
+    if not case.real.any():
+        case.real = np.zeros(0)
+    return case
 
 
 def _overridden(fitted: Fitted, values: Mapping[str, Any]) -> Fitted:
@@ -165,7 +178,7 @@ def _overridden(fitted: Fitted, values: Mapping[str, Any]) -> Fitted:
     return replace(fitted, weights=weights, delay_scale=scale, settings=settings)
 
 
-def _chosen_topic(corpus: Corpus, topics: Any, values: Mapping[str, Any]) -> Definition:
+def _chosen_topic(corpus: Corpus, topics: TopicSource, values: Mapping[str, Any]) -> Definition:
     name = values["topic"]
     if values["keywords"] is not None:
         require(topics is None, "give keywords or topics, not both")

@@ -10,12 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hpcdiff.aliases import PathLike
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
 from hpcdiff.io.ids import as_text, take
+from hpcdiff.io.storage.outputs import as_folder, check_outputs
 from hpcdiff.io.tables.writer import write_table
 from hpcdiff.memory import require_memory
 from hpcdiff.parameters import Parameter, completed, known_name
+from hpcdiff.report import Report
 from hpcdiff.rng import generator, stream_key
 from hpcdiff.tbasic.attributes import DAY, HOUR, History
 from hpcdiff.tbasic.corpus import read_corpus
@@ -48,33 +51,44 @@ class Generated:
     topics: dict[str, list[str]]  # topic, keywords
     truth: Fitted
 
+    @property
+    def report(self) -> Report:
+        return Report(
+            posts=len(self.posts),
+            follow_edges=len(self.follows),
+            topics=len(self.topics["topic"]),
+            last_topic=self.topics["topic"][-1],
+            true_weights=dict(zip(TERMS, self.truth.weights.tolist(), strict=True)),
+        )
+
+    @public
     def save(self, folder: PathLike) -> None:
-        check_folder(folder)
+        check_outputs((folder, as_folder))
+        require_replaceable(folder)
         Path(folder).mkdir(parents=True, exist_ok=True)
         self.truth.save(Path(folder, "truth.h5"))
         for name in _TABLES:
             table = pa.table(getattr(self, name))
-            write_table(
-                Path(folder, f"{name}.csv"), {key: table[key] for key in table.column_names}
-            )
+            write_table(Path(folder, f"{name}.csv"), {c: table[c] for c in table.column_names})
 
 
-def check_folder(folder: PathLike) -> None:
+def require_replaceable(folder: PathLike) -> None:
     """Generated files may be replaced, but never a user's own posts."""
-    require(Path(folder).is_dir() or not Path(folder).exists(), f"{folder} is not a folder")
     for path in (Path(folder, f"{name}.csv") for name in _TABLES):
         replaceable = path.with_name("truth.h5").exists() or not path.exists()
         require(replaceable, f"{path} exists and was not generated; choose another folder")
 
 
+@public
 def generate_posts(
-    *, weights: Mapping[str, float] | None = None, seed: int = 0, **options: Any
+    *, weights: Mapping[str, float] | None = None, seed: int = 0, **options: object
 ) -> Generated:
     """`options` are those of `hpcdiff generate posts`; `weights` replaces some of WEIGHTS.
 
     Topics start in waves, so that each one's history is complete before it is simulated.
     """
     values = completed(GENERATE, options)
+    require(isinstance(weights, Mapping | None), "weights must be a mapping of terms to numbers")
     users, topics = values["users"], values["topics"]
     require(values["first_users"] <= users, "there are fewer users than first users")
     starts = _EPOCH + DAY * (_DAYS_BEFORE + _DAYS_BETWEEN * np.arange(_WAVES))
@@ -140,8 +154,8 @@ def _follower_graph(users: int, degree: float, rng: np.random.Generator) -> Grap
     return Graph.from_edges(users, followee, follower, directed=True)
 
 
-def _table(user: pa.Array, time: np.ndarray, topic: str, text: Any) -> pa.Table:
-    def column(value: Any) -> pa.Array:
+def _table(user: pa.Array, time: np.ndarray, topic: str, text: str | pa.Array) -> pa.Table:
+    def column(value: str | pa.Array) -> pa.Array:
         constant = isinstance(value, str)
         return pa.repeat(pa.scalar(value, pa.large_string()), len(user)) if constant else value
 
@@ -168,7 +182,7 @@ def _chatter(
     # Half the mentions go to a followee, and half to the ten best known of the user's circle.
     followees = graph.reversed()
     choices = followees.out_degree()[user]
-    followee = np.append(followees.target, 0)[
+    followee = np.append(followees.target, [0])[
         followees.offset[user] + rng.integers(np.maximum(choices, 1))
     ]
     known = np.minimum(user - user % _CIRCLE + rng.integers(10, size=size), users - 1)

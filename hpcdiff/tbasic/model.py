@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from hpcdiff.aliases import PathLike
+from hpcdiff.arguments import public
 from hpcdiff.io.storage.hdf5 import create_file, open_file, read_parameters, to_json, write_text
+from hpcdiff.parameters import Parameter, path_like
+from hpcdiff.report import Report
 from hpcdiff.simulation.intervals import Z_95
 
 KIND = "tbasic"
@@ -35,21 +38,21 @@ class Fitted:
         weight, margin = self.weights, Z_95 * np.sqrt(self.covariance.diagonal())
         return {"term": TERMS, "weight": weight, "low": weight - margin, "high": weight + margin}
 
-    def coefficients(self) -> list[dict[str, Any]]:
+    @property
+    def report(self) -> Report:
         columns = self.table()
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        rows = zip(*columns.values(), strict=True)
+        return Report(
+            self.training,
+            coefficients=[dict(zip(columns, row, strict=True)) for row in rows],
+            delay_scale_hours=self.delay_scale,
+            delays=self.settings["delays"],
+            adjustment=self.adjustment,
+            bin=self.settings["bin"],
+            horizon=self.settings["horizon"],
+        )
 
-    def report(self) -> dict[str, Any]:
-        return {
-            **self.training,
-            "coefficients": self.coefficients(),
-            "delay_scale_hours": self.delay_scale,
-            "delays": self.settings["delays"],
-            "adjustment": self.adjustment,
-            "bin": self.settings["bin"],
-            "horizon": self.settings["horizon"],
-        }
-
+    @public
     def save(self, path: PathLike) -> None:
         with create_file(path, KIND, self.settings, self.seed) as file:
             write_text(file, "coefficients/term", TERMS)
@@ -62,13 +65,13 @@ class Fitted:
             )
 
 
-def load_fitted(source: Any) -> Fitted:
+def load_fitted(source: object) -> Fitted:
     """From a file, a fitted TBasic or a Fitted."""
     if isinstance(source, Fitted):
         return source
     if hasattr(source, "fitted"):
         return source.fitted()
-    with open_file(source, KIND) as file:
+    with open_file(Parameter("fitted", path_like, None, "").checked(source), KIND) as file:
         return Fitted(
             file["coefficients/weight"][:],
             file["coefficients/covariance"][:],

@@ -1,13 +1,18 @@
 """T-BaSIC's parameters."""
 
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
 
+from hpcdiff.aliases import ColumnName
 from hpcdiff.durations import SECONDS, Duration, parse_duration
 from hpcdiff.errors import require
-from hpcdiff.parameters import Parameter, completed
+from hpcdiff.io.read_options import TableOptions, column_setting
+from hpcdiff.parameters import Checked, Parameter, declared, setting
 
 MOST_BINS = 100_000
+THREADS = 2  # Each may hold arrays as large as the graph.
+
+_DELAYS = "fixed", "exponential"
 
 
 def duration(value: Duration) -> str:
@@ -28,38 +33,48 @@ def keyword_text(keywords: str | Iterable[str]) -> str:
     return ",".join('"' + str(keyword).replace('"', " ") + '"' for keyword in keywords)
 
 
-MATCH = Parameter(
-    "match", str, "all", "how many of a topic's keywords a post must hold", choices=("all", "any")
-)
-_DELAYS = "fixed", "exponential"
-
-FIT = (
-    Parameter("history", duration, "30.4d", "the time before a topic that gives the attributes"),
-    Parameter("bin", duration, "1d", "the width of each bin of volume"),
-    Parameter(
-        "horizon",
+@dataclass(kw_only=True, eq=False)
+class FitSettings(Checked):
+    history: Duration = setting(
+        duration, "30.4d", "the time before a topic that gives the attributes"
+    )
+    bin: Duration = setting(duration, "1d", "the width of each bin of volume")
+    horizon: Duration | None = setting(
         duration,
         None,
         "how far to forecast (default: until 95% of training posts are in; 10 to 240 bins)",
-    ),
-    Parameter(
-        "first_users",
-        int,
-        None,
-        "start from at most this many users (default: all who post in the first bin)",
-        low=1,
-    ),
-    MATCH,
-    Parameter(
-        "delays",
+    )
+    first_users: int | None = setting(
+        int, None, "the most users to start from (default: all who post in the first bin)", low=1
+    )
+    match: str = setting(
+        str, "all", "how many of a topic's keywords a post must hold", choices=("all", "any")
+    )
+    delays: str = setting(
         str,
         "auto",
         "fixed as published, exponential as in AsIC, or whichever is nearer the data",
         choices=("auto", *_DELAYS),
-    ),
-    Parameter("balanced", bool, False, "keep the inflated probabilities of equal classes"),
-    Parameter("max_instances", int, 400_000, "the most instances to train on", low=2),
-)
+    )
+    balanced: bool = setting(bool, False, "keep the inflated probabilities of equal classes")
+    max_instances: int = setting(int, 400_000, "the most instances to train on", low=2)
+
+
+@dataclass(kw_only=True, eq=False)
+class CorpusOptions(TableOptions):
+    around: list[str] | None = setting(list, None, "keep only the followers near these users")
+    hops: int | None = setting(int, None, "how near (default: 2)", low=1)
+    user_column: ColumnName | None = column_setting("user")
+    time_column: ColumnName | None = column_setting("time")
+    text_column: ColumnName | None = column_setting("text")
+    topic_column: ColumnName | None = column_setting("topic")
+    mentions_column: ColumnName | None = column_setting("mentions")
+    follower_column: ColumnName | None = column_setting("follower")
+    followee_column: ColumnName | None = column_setting("followee")
+
+
+FIT, READING = declared(FitSettings), declared(CorpusOptions)
+MATCH = next(parameter for parameter in FIT if parameter.name == "match")
 
 FORECAST = (
     Parameter("topic", str, None, "the topic's label, or its name among `topics`"),
@@ -80,19 +95,6 @@ FORECAST = (
     Parameter("odds", float, 1.0, "a factor on every edge's odds of diffusion", above=0),
 )
 
-READING = (
-    Parameter("around", list, None, "keep only the followers near these users"),
-    Parameter("hops", int, None, "how near (default: 2)", low=1),
-    Parameter(
-        "time_unit", str, None, "the unit of times that are bare numbers", choices=tuple(SECONDS)
-    ),
-    Parameter("date_format", str, None, "dmy, mdy, ymd or a strptime pattern"),
-    *(
-        Parameter(f"{role}_column", str, None, "its name, or its position from 1")
-        for role in ("user", "time", "text", "topic", "mentions", "follower", "followee")
-    ),
-)
-
 GENERATE = (
     Parameter("users", int, 5000, "number of users", low=10, high=10**9),
     Parameter("follows_per_user", float, 12.0, "how many users each follows, on average", low=1),
@@ -103,9 +105,3 @@ GENERATE = (
     Parameter("delay_scale", float, 10.0, "σ, in hours", above=0),
     Parameter("delays", str, "fixed", "how delays vary", choices=_DELAYS),
 )
-
-
-def reading_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Take out of `options` those that read_corpus needs."""
-    taken = completed(READING, {each.name: options.pop(each.name, None) for each in READING})
-    return {name: value for name, value in taken.items() if value is not None}

@@ -5,22 +5,28 @@ import os
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from hpcdiff.aliases import PathLike
 from hpcdiff.errors import require
 from hpcdiff.parameters import Parameter
 from hpcdiff.simulation.model import Model, Runner, Table, Total
-from hpcdiff.tbasic.settings import FORECAST, READING, reading_options
+from hpcdiff.tbasic.figures import curves
+from hpcdiff.tbasic.settings import FORECAST, READING
+
+if TYPE_CHECKING:
+    from hpcdiff.tbasic.corpus import Corpus
+    from hpcdiff.tbasic.model import Fitted
 
 
 @lru_cache(1)
-def _read_files(posts: str, follows: str, reading: str, *stamps: object) -> Any:
+def _read_files(posts: PathLike, follows: PathLike, reading: str, *stamps: object) -> Corpus:
     from hpcdiff.tbasic.corpus import read_corpus
 
     return read_corpus(posts, follows, **json.loads(reading))
 
 
-def _corpus(posts: Any, follows: Any, reading: dict[str, Any]) -> Any:
+def _corpus(posts: Any, follows: Any, reading: dict[str, object]) -> Corpus:
     """Files are read once for all the points of a sweep, and again if they change."""
     from hpcdiff.tbasic.corpus import read_corpus
 
@@ -32,7 +38,7 @@ def _corpus(posts: Any, follows: Any, reading: dict[str, Any]) -> Any:
 
 
 @lru_cache(1)
-def _example() -> tuple[Any, Any, str]:
+def _example() -> tuple[Corpus, Fitted, str]:
     from hpcdiff.tbasic.corpus import read_corpus
     from hpcdiff.tbasic.generator import generate_posts
 
@@ -44,7 +50,7 @@ def _prepare(_: None, values: Mapping[str, Any]) -> Runner:
     from hpcdiff.tbasic.forecast import chosen_case
     from hpcdiff.tbasic.model import load_fitted
 
-    reading = reading_options(dict(values))
+    reading = {each.name: values[each.name] for each in READING if values[each.name] is not None}
     given = [name for name in ("fitted", "posts", "follows", *reading) if values[name] is not None]
     if values["example"]:
         require(not given, f"the example has its own data, so leave out {' and '.join(given)}")
@@ -81,6 +87,6 @@ TBASIC = Model(
         "curve": Total("the mean number of adopters in each bin", "bins_elapsed", "adopters"),
         "new": Table("each run's adopters in each bin, without the first users"),
     },
-    figures="hpcdiff.tbasic.figures",
+    figures={"curves": curves},
     figure_records=("curve",),
 )

@@ -3,18 +3,22 @@
 import math
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from hpcdiff._ext.tbasic import find_parents, first_posts
+from hpcdiff.aliases import TableSource
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.tables.reader import Field, read_table
+from hpcdiff.parameters import listed
 from hpcdiff.tbasic.corpus import Corpus, offsets_of, pair_keys, sorted_distinct
 from hpcdiff.tbasic.settings import MATCH
 from hpcdiff.tbasic.text import find_keywords, folded
+
+type Keywords = str | Iterable[str]
+type TopicSource = Sequence[Keywords] | Mapping[str, Keywords] | TableSource | None
 
 _TOPIC_FIELDS = (
     Field("topic", "text", ("name", "label"), optional=True),
@@ -85,7 +89,7 @@ class Topics:
             )
 
 
-def define_topics(corpus: Corpus, topics: Any = None) -> list[Definition]:
+def define_topics(corpus: Corpus, topics: TopicSource = None) -> list[Definition]:
     """`topics` is None for the posts' labels, a list of keyword sets, a mapping from names to
     keyword sets, or a table or file with the columns keywords and optionally topic, start, end.
     """
@@ -116,10 +120,10 @@ def define_topics(corpus: Corpus, topics: Any = None) -> list[Definition]:
     return defined
 
 
-def split_keywords(keywords: str | Iterable[str]) -> list[str]:
+def split_keywords(keywords: object) -> list[str]:
     """Commas, semicolons and spaces part keywords; double quotes keep a phrase together."""
     if not isinstance(keywords, str):
-        return [str(keyword) for keyword in keywords]
+        return [str(keyword) for keyword in listed(keywords)]
     reader = shlex.shlex(keywords, posix=True)
     reader.whitespace, reader.whitespace_split = " \t\r\n,;\u3000，、", True
     reader.quotes, reader.commenters, reader.escape = '"', "", ""
@@ -129,7 +133,7 @@ def split_keywords(keywords: str | Iterable[str]) -> list[str]:
         raise HpcdiffError(f"the keywords {keywords!r} open a quote and never close it") from None
 
 
-def _read_definitions(corpus: Corpus, source: Any) -> list[Definition]:
+def _read_definitions(corpus: Corpus, source: TableSource) -> list[Definition]:
     table = read_table(source, _TOPIC_FIELDS, date_format=corpus.date_format)
     keywords = [split_keywords(cell) for cell in table["keywords"].to_pylist()]
     names = table["topic"].to_pylist() if "topic" in table else [""] * len(table)
@@ -178,7 +182,7 @@ def find_topics(corpus: Corpus, definitions: list[Definition], match: str = "all
     )
 
 
-def posted_topics(corpus: Corpus, topics: Any = None, match: str = "all") -> Topics:
+def posted_topics(corpus: Corpus, topics: TopicSource = None, match: str = "all") -> Topics:
     """The topics, which all have posts. A label unused in a sub-network is left out."""
     found = find_topics(corpus, define_topics(corpus, topics), match)
     if topics is None and corpus.inside is not None:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from hpcdiff.durations import parse_duration
+from hpcdiff.parallel.threads import in_threads
 from hpcdiff.rng import stream_key
 from hpcdiff.tbasic import scores
 from hpcdiff.tbasic.attributes import SOCIAL, History
@@ -19,8 +19,7 @@ from hpcdiff.tbasic.forecast import observed_case
 from hpcdiff.tbasic.instances import Instances, sample_instances
 from hpcdiff.tbasic.model import ATTRIBUTES, Fitted, fit_delay_scale, nearest_delay_law
 from hpcdiff.tbasic.regression import assign_folds, cross_validate, posterior
-from hpcdiff.tbasic.settings import seconds
-from hpcdiff.tbasic.threads import side_by_side
+from hpcdiff.tbasic.settings import THREADS, seconds
 from hpcdiff.tbasic.topics import Topics, find_adoptions
 
 # The adjustment needs forecasts, each of which visits the whole corpus.
@@ -61,7 +60,7 @@ def fit_topics(
     if settings["horizon"] is None:
         decided["horizon"] = _horizon(topics.elapsed(corpus), settings["bin"])
     training = {
-        **corpus.report(),
+        **corpus.report,
         "topics": len(topics),
         "adoptions": instances.adoptions,
         "diffusions": instances.positives,
@@ -80,7 +79,7 @@ def _horizon(elapsed: np.ndarray, bin: str) -> str:
     return f"{bins * amount:.15g}{unit}"
 
 
-def _validation(design: np.ndarray, instances: Instances, seed: int) -> dict[str, Any]:
+def _validation(design: np.ndarray, instances: Instances, seed: int) -> dict[str, object]:
     diffused = instances.diffused
     by_topic = np.ptp(instances.topic[diffused]) > 0
     fold = assign_folds(instances.topic if by_topic else instances.sender, seed)
@@ -104,7 +103,7 @@ def _adjustment(corpus: Corpus, history: History, fitted: Fitted) -> float:
         return mean[: len(case.real)], case.real
 
     chosen = in_time[(2 * np.arange(count) + 1) * len(in_time) // (2 * count)].tolist()
-    return scores.adjustment(side_by_side(partial(beside_real, topic) for topic in chosen))
+    return scores.adjustment(in_threads(beside_real, chosen, threads=THREADS))
 
 
 def _mean_new(runner: TopicSpread, seed: int, most_adoptions: float) -> np.ndarray:

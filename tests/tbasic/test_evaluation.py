@@ -32,7 +32,7 @@ def test_a_zero_denominator_is_undefined():
 
 def test_generated_topics_beat_the_published_gain_and_the_simple_forecasts():
     made = generate_posts()
-    report = evaluate_tbasic(made.posts, made.follows, runs=100).report()
+    report = evaluate_tbasic(made.posts, made.follows, runs=100).report
     gain = {row["forecast"]: row["gain_overall"] for row in report["forecasts"]}
     assert report["gain_overall"] == gain["tbasic"] > 0.3275
     assert gain["tbasic"] > max(gain["zero"], gain["mean_curve"], gain["lag"])
@@ -40,7 +40,7 @@ def test_generated_topics_beat_the_published_gain_and_the_simple_forecasts():
 
 def test_pheme_has_a_positive_gain():
     files = public_data("pheme/posts.csv"), public_data("pheme/follows.csv")
-    report = evaluate_tbasic(*files, bin="1h", runs=20).report()
+    report = evaluate_tbasic(*files, bin="1h", runs=20).report
     assert min(report["gain_volume"], report["gain_dynamics"]) > 0
 
 
@@ -69,7 +69,7 @@ def test_nothing_but_its_first_users_reaches_a_forecast(made, by_keywords, first
 def test_the_latest_topics_are_held_out(corpus, made):
     evaluation = evaluate_tbasic(corpus, test_share=0.25, runs=5)
     assert set(evaluation.topics()["topic"]) == set(made.topics["topic"][-2:])
-    assert evaluation.report()["training_topics"] == 6
+    assert evaluation.report["training_topics"] == 6
 
 
 def test_impossible_splits_are_named(corpus, made):
@@ -80,3 +80,10 @@ def test_impossible_splits_are_named(corpus, made):
     ]:
         with pytest.raises(HpcdiffError, match=message):
             evaluate_tbasic(corpus, **options)
+
+
+def test_plots_need_no_path(corpus):
+    evaluation = evaluate_tbasic(corpus, test_share=0.5, runs=5)
+    assert len(evaluation.plot().axes) == 4
+    assert evaluation.forecasts[0].plot().axes[0].get_xlabel() == "day"
+    assert evaluation.report()["test_topics"] == 4

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 from hpcdiff import HpcdiffError
@@ -20,7 +21,7 @@ def test_mode_agrees_with_scikit_learn_and_intervals_cover():
         outcome = rng.logistic(size=300) < design @ truth
         weights, covariance = posterior(design, outcome)
         covered += list(np.abs(weights - truth) < 1.96 * np.sqrt(covariance.diagonal()))
-    peer = LogisticRegression(C=1, tol=1e-10).fit(design[:, 1:], outcome)
+    peer = LogisticRegression(alpha=1, tol=1e-10).fit(design[:, 1:], outcome)
     np.testing.assert_allclose(weights, [*peer.intercept_, *peer.coef_[0]], atol=1e-4)
     assert 0.92 < np.mean(covered) < 0.98
 
@@ -69,11 +70,11 @@ def test_coefficients_delay_and_curve_are_recovered():
 
 def test_exponential_delays_are_noticed():
     made = generate_posts(users=1500, topics=8, first_users=40, delays="exponential")
-    assert TBasic().fit(made.posts, made.follows).report()["delays"] == "exponential"
+    assert TBasic().fit(made.posts, made.follows).report_["delays"] == "exponential"
 
 
 def test_balancing_is_undone_by_default(corpus, fitted):
-    report, balanced = fitted.report(), TBasic(balanced=True).fit(corpus)
+    report, balanced = fitted.report_, TBasic(balanced=True).fit(corpus)
     ratio = report["diffusions"] / report["non_diffusions"]
     assert fitted.intercept_ - balanced.intercept_ == pytest.approx(math.log(ratio))
     np.testing.assert_array_equal(fitted.coef_, balanced.coef_)
@@ -86,14 +87,14 @@ def test_keywords_row_order_and_a_mentions_column_change_nothing(made, fitted):
     posts["text"] = posts["text"].str.replace("@", "").str.upper()
     topics = dict(sorted(zip(*made.topics.values(), strict=True)))
     again = TBasic().fit(posts.drop(columns="topic"), follows, topics=topics)
-    assert again.report() == fitted.report()
+    assert again.report_ == fitted.report_
 
 
 def test_a_saved_model_is_the_same(folder, fitted, corpus, made):
     loaded, topic = TBasic.load(folder / "fitted.h5"), made.topics["topic"][0]
-    assert loaded.report() == fitted.report()
+    assert loaded.report_ == fitted.report_
     first, second = (model.predict(corpus, topic=topic, runs=20) for model in (loaded, fitted))
-    assert first.report() == second.report()
+    assert first.report == second.report
 
 
 POSTS = {"user": ["a", "b"], "time": ["2024-01-01", "2024-01-02"], "text": ["x", "x"]}
@@ -122,7 +123,7 @@ def test_what_cannot_be_fitted_is_named(posts, follows, topics, message):
 
 
 def test_the_smallest_case_fits():
-    report = TBasic().fit(POSTS, FOLLOWS, topics=["x"]).report()
+    report = TBasic().fit(POSTS, FOLLOWS, topics=["x"]).report_
     assert (report["instances"], report["delay_scale_hours"]) == (2, 24)
 
 
@@ -131,3 +132,29 @@ def test_options_are_checked():
         TBasic(histroy="7d")
     with pytest.raises(HpcdiffError, match="have a unit"):
         TBasic(bin=1)
+
+
+def test_options_belong_to_the_constructor(corpus):
+    model = clone(TBasic(bin="12h", seed=3))
+    assert model.get_params().items() >= {"bin": "12h", "seed": 3, "match": "all"}.items()
+    assert repr(model) == "TBasic(bin='12h', seed=3)"
+    with pytest.raises(HpcdiffError, match="bin is an option of the estimator"):
+        model.fit(corpus, bin="1h")
+    with pytest.raises(HpcdiffError, match="not fitted"):
+        model.predict(corpus, start="u1")
+    assert model.set_params(bin="6h").fit(corpus).report_["bin"] == "6h"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: read_corpus(POSTS, user_colum="a"), "did you mean user_column"),
+        (lambda: read_corpus(POSTS, FOLLOWS, around="a", hops=0), "hops must be"),
+        (lambda: read_corpus(5), "int"),
+        (lambda: generate_posts(weights=[1]), "weights must be"),
+        (lambda: TBasic.load(5), "path must be"),
+    ],
+)
+def test_wrong_arguments_are_named(call, message):
+    with pytest.raises(HpcdiffError, match=message):
+        call()

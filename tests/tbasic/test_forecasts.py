@@ -5,6 +5,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.special import logit
 
 from hpcdiff import HpcdiffError
+from hpcdiff.parameters import completed
 from hpcdiff.simulation.engine import simulate, sweep
 from hpcdiff.tbasic import diffusion
 from hpcdiff.tbasic.attributes import DAY, HOUR, MONTH, History
@@ -12,7 +13,7 @@ from hpcdiff.tbasic.corpus import read_corpus
 from hpcdiff.tbasic.diffusion import Outset, TopicSpread
 from hpcdiff.tbasic.estimator import TBasic
 from hpcdiff.tbasic.model import TERMS, Fitted
-from hpcdiff.tbasic.settings import FIT, completed
+from hpcdiff.tbasic.settings import FIT
 from hpcdiff.tbasic.topics import posted_topics
 
 

@@ -2,8 +2,7 @@ import re
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from hpcdiff.tbasic.text import find_keywords, mentions_in_lists, mentions_in_text, name_users
 
