@@ -81,7 +81,7 @@ def centre(args: argparse.Namespace) -> dict[str, Any]:
     seconds = best_seconds(work, args.repeats)
     return {
         "centres": [
-            {"calls_to_centre": n, "seconds": t, "largest": work[n]().summary()["largest"]}
+            {"calls_to_centre": n, "seconds": t, "largest": work[n]().report["largest"]}
             for n, t in seconds.items()
         ]
     }

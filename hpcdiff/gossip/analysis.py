@@ -1,50 +1,54 @@
 """What the RPIs look like, who leads them, and how many chance alone would give."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from hpcdiff.arguments import public
 from hpcdiff.durations import Duration, in_time_unit
 from hpcdiff.gossip.cells import shared_cell_test
-from hpcdiff.gossip.days import Clock, by_weekday
-from hpcdiff.gossip.detection import Rules, Trees, collect, find_trees, order
+from hpcdiff.gossip.days import UTC_OFFSET, Clock, by_weekday
+from hpcdiff.gossip.detection import Rules, Trees, collect, find_trees, order, rules_and_reading
 from hpcdiff.gossip.ordering import Stretch, distinct, order_calls, pair_keys
 from hpcdiff.gossip.propagations import Propagations
-from hpcdiff.gossip.records import CELLS, Calls, read_calls, require_room
+from hpcdiff.gossip.records import CELLS, Calls, CallSource, read_calls, require_room
 from hpcdiff.gossip.topology import TOPOLOGIES
 from hpcdiff.parallel.exchange import exchange, first_row, recut, to_root
-from hpcdiff.parallel.world import World, joined
-from hpcdiff.parameters import Parameter
+from hpcdiff.parallel.world import Comm, World, joined
+from hpcdiff.parameters import Parameter, listed
+from hpcdiff.report import Report
 from hpcdiff.rng import generator, stream_key
 
 HUB_SHARE = 0.05
+SHUFFLES = Parameter("shuffles", int, 3, "time-shuffled controls", low=0, high=10_000)
 
 _GAP_FACTORS = (0.25, 0.5, 1, 2, 3)
-_SHUFFLES = Parameter("shuffles", int, 3, "", low=0, high=10_000)
 _BYTES_PER_CALL = 110
 
 
+@public
 def analyse_gossip(
-    source: Any,
+    source: CallSource,
     *,
-    gaps: Sequence[Duration] | None = None,
+    gaps: Iterable[Duration] | None = None,
     shuffles: int = 3,
     seed: int = 0,
     utc_offset: float = 0.0,
-    comm: Any = None,
-    **options: Any,
-) -> dict[str, Any]:
-    """A report of plain values, on every rank. The other options are those of detect_gossip.
+    comm: Comm = None,
+    **options: object,
+) -> Report:
+    """The report is on every rank. The other options are those of detect_gossip.
 
     Detection is repeated at each of `gaps` (by default, from a quarter of the gap to three times
     it), on the calls as they are and on `shuffles` copies whose start times are permuted.
     """
-    rules, shuffles = Rules.take_from(options), _SHUFFLES.checked(shuffles)
+    rules, reading = rules_and_reading(options)
+    shuffles, utc_offset = SHUFFLES.checked(shuffles), UTC_OFFSET.checked(utc_offset)
     stream_key(seed)
     with joined(comm) as world:
-        calls = read_calls(source, world, **options)
+        calls = read_calls(source, world, **reading)
         require_room(world, len(calls), _BYTES_PER_CALL)
         clock = Clock(calls.seconds("counting days"), utc_offset) if calls.time_unit else None
         variants = _variants(rules, gaps, calls.time_unit)
@@ -52,9 +56,7 @@ def analyse_gossip(
         ordered, trees = stretch.calls, find_trees(world, stretch, calls, rules)
         found = collect(world, trees, calls, rules, records)
         friends = _count_friends(world, ordered, calls.codes)
-        report: dict[str, Any] = world.on_root(
-            lambda: {**found.summary(), "hubs": _hubs(found, friends)}
-        )
+        report = world.on_root(lambda: Report(found.report, hubs=_hubs(found, friends)))
         if clock and records["calls"]:
             report["weekdays"] = _weekdays(world, found, ordered, clock)
         if clock and any(name in calls.columns for name in CELLS):
@@ -67,7 +69,7 @@ def analyse_gossip(
         real = tallies(stretch)
         chance = [tallies(_shuffled(world, ordered, calls, seed, copy)) for copy in range(shuffles)]
     main = [each.gap for each in variants].index(report["gap"])
-    return {**report, **_against_chance(report, variants, real, chance, main)}
+    return Report(report | _against_chance(report, variants, real, chance, main))
 
 
 class Tally:
@@ -82,25 +84,18 @@ class Tally:
         self.rpis = int(self.sizes.sum())
 
 
-def _variants(rules: Rules, gaps: Sequence[Duration] | None, unit: str | None) -> list[Rules]:
+def _variants(rules: Rules, gaps: Iterable[Duration] | None, unit: str | None) -> list[Rules]:
     main = in_time_unit(rules.gap, unit)
     if gaps is None:
         gaps = [main * factor for factor in _GAP_FACTORS]
-    elif isinstance(gaps, str):
-        gaps = gaps.split(",")
-    return [
-        replace(rules, gap=gap) for gap in sorted({main, *(in_time_unit(g, unit) for g in gaps)})
-    ]
+    every = {main, *(in_time_unit(gap, unit) for gap in listed(gaps))}
+    return [replace(rules, gap=gap) for gap in sorted(every)]
 
 
 def _against_chance(
-    report: dict[str, Any],
-    variants: list[Rules],
-    real: list[Tally],
-    chance: list[list[Tally]],
-    main: int,
-) -> dict[str, Any]:
-    def mean(values: list[Any]) -> float | None:
+    report: Report, variants: list[Rules], real: list[Tally], chance: list[list[Tally]], main: int
+) -> dict[str, object]:
+    def mean(values: list[int]) -> float | None:
         return float(np.mean(values)) if values else None
 
     controls = [tallies[main] for tallies in chance]
@@ -158,7 +153,7 @@ def _count_friends(world: World, ordered: np.ndarray, codes: int) -> np.ndarray:
     return world.sum(np.add(*(np.bincount(end, minlength=codes) for end in ends)))
 
 
-def _hubs(found: Propagations, friends: np.ndarray) -> dict[str, Any]:
+def _hubs(found: Propagations, friends: np.ndarray) -> dict[str, object]:
     active = friends[friends > 0]
     if not len(active):
         return {}
@@ -175,9 +170,7 @@ def _hubs(found: Propagations, friends: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _weekdays(
-    world: World, found: Propagations, ordered: np.ndarray, clock: Clock
-) -> list[dict[str, Any]]:
+def _weekdays(world: World, found: Propagations, ordered: np.ndarray, clock: Clock) -> list[dict]:
     day = clock.day(ordered["start"])
     firsts = np.flatnonzero(np.r_[True, day[1:] != day[:-1]][: len(day)])
     days, calls = to_root(world, day[firsts]), to_root(world, np.diff(firsts, append=len(day)))

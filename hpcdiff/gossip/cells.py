@@ -1,7 +1,5 @@
 """The shared-cell test: are two people in the same places more on days they share an RPI?"""
 
-from typing import Any
-
 import numpy as np
 
 from hpcdiff.gossip.days import Clock
@@ -14,7 +12,7 @@ from hpcdiff.rng import generator
 
 def shared_cell_test(
     world: World, calls: Calls, ordered: np.ndarray, in_rpis: np.ndarray, clock: Clock, seed: int
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """A sign test over the pairs that talk within an RPI on some days and outside any on others.
 
     Only the rows that concern subscribers in RPIs go to the root.
@@ -38,7 +36,7 @@ def shared_cell_test(
         when = _day_key(who[rows], clock.day(calls.columns["start"][rows]))
         sightings.append((to_root(world, when), to_root(world, cell[rows])))
 
-    def test() -> dict[str, Any]:
+    def test() -> dict[str, object]:
         seen, cell = map(np.concatenate, zip(*sightings, strict=True))
         shared = _shared(seen, cell, _day_key(one, day), _day_key(other, day))
         pair = np.unique(one << 32 | other, return_inverse=True)[1]
@@ -93,7 +91,7 @@ def _shared(seen: np.ndarray, cell: np.ndarray, one: np.ndarray, other: np.ndarr
     return visits[one].multiply(visits[other]).sum(axis=1)
 
 
-def _sign_test(on_rpi_days: np.ndarray, on_other_days: np.ndarray) -> dict[str, Any]:
+def _sign_test(on_rpi_days: np.ndarray, on_other_days: np.ndarray) -> dict[str, object]:
     from scipy.special import bdtr
 
     more, fewer = int((on_rpi_days > on_other_days).sum()), int((on_rpi_days < on_other_days).sum())

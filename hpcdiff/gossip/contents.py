@@ -1,13 +1,13 @@
 """What `info` and `export` show of a calls file and of a fit."""
 
-from typing import Any
-
 from hpcdiff.aliases import PathLike
+from hpcdiff.gossip.fitting import load_gossip_fit
+from hpcdiff.gossip.records import read_calls, table_of
 from hpcdiff.io.storage.hdf5 import open_file
 from hpcdiff.io.storage.kinds import Kind
 
 
-def info(path: PathLike) -> dict[str, Any]:
+def info(path: PathLike) -> dict[str, object]:
     with open_file(path) as file:
         return {
             "rows": len(file["calls/start"]),
@@ -17,19 +17,8 @@ def info(path: PathLike) -> dict[str, Any]:
         }
 
 
-def _calls(path: PathLike) -> dict[str, Any]:
-    from hpcdiff.gossip.records import as_table, read_calls
-
-    return as_table(read_calls(path))
-
-
-def _fit(path: PathLike) -> Any:
-    from hpcdiff.gossip.fitting import load_gossip_fit
-
-    return load_gossip_fit(path)
-
-
-CALLS = Kind(info, lambda _: {"calls": _calls})
+CALLS = Kind(info, lambda _: {"calls": lambda path: table_of(read_calls(path))})
 GOSSIP_MODEL = Kind(
-    lambda path: _fit(path).report, lambda _: {"sizes": lambda path: _fit(path).sizes}
+    lambda path: load_gossip_fit(path).report,
+    lambda _: {"sizes": lambda path: load_gossip_fit(path).sizes},
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from hpcdiff.durations import in_time_unit
 from hpcdiff.errors import require
 from hpcdiff.gossip.dgx import DGX, MU_RANGE, SIGMA_LIMITS, SIGMA_RANGE
 from hpcdiff.gossip.fitted import FITTED, fitted_values, given, overridable
+from hpcdiff.gossip.sweep_figures import day_sizes
 from hpcdiff.simulation.model import Batch, Model, Table, Total
 
 _ROWS_IN_A_BATCH = 2**20
@@ -43,7 +44,7 @@ class DayModel:
     def calls(self) -> DGX:
         return DGX(self.calls_mu, self.calls_sigma, high=self.max_calls)
 
-    def gaps(self, calls: Any) -> DGX:
+    def gaps(self, calls: np.ndarray) -> DGX:
         """The gaps between calls on days with these numbers of calls."""
         sigma = np.clip(self.gap_sigma * np.power(calls, self.gap_sigma_slope), *SIGMA_LIMITS)
         return DGX(self.gap_mu + self.gap_mu_slope * np.log(calls), sigma)
@@ -72,7 +73,7 @@ class DayModel:
         return batch
 
     @cached_property
-    def _draws(self) -> list[Any]:
+    def _draws(self) -> list[kernel.Draws]:
         gaps = self.gaps(np.arange(1, self.max_calls + 1))
         durations = DGX(self.duration_mu, self.duration_sigma)
         return [kernel.Draws(each.draw_table()) for each in (self.calls, gaps, durations)]
@@ -92,13 +93,8 @@ def day_model(values: Mapping[str, Any]) -> DayModel:
     return model
 
 
-def _seconds(duration: Any) -> float:
-    return in_time_unit(duration, "s")
-
-
-def _parameter(name: str, text: str, kind: Any = float, **limits: Any) -> Any:
-    return overridable(name, kind, getattr(DayModel, name), text, **limits)
-
+_seconds = partial(in_time_unit, time_unit="s")
+_parameter = partial(overridable, {**vars(DayModel), "gap": "20m"})
 
 SHAPE = (
     _parameter("calls_mu", "mu of K, the calls in a leader's day", **MU_RANGE),
@@ -111,14 +107,14 @@ SHAPE = (
     _parameter("duration_sigma", "sigma of a call's seconds", **SIGMA_RANGE),
 )
 
-MODEL = Model(
+GOSSIP_DAY = Model(
     name="gossip-day",
     summary="a day of calls by dissemination leaders",
     example="hpcdiff simulate gossip-day --calls-mu 2 --gap 20m --runs 100000 -o days.csv",
     parameters=(
         *SHAPE,
         _parameter("max_calls", "the largest K", int, low=1, high=10_000),
-        overridable("gap", _seconds, "20m", "calls less than this apart are linked", above=0),
+        _parameter("gap", "calls less than this apart are linked", _seconds, above=0),
         _parameter("min_calls", "the fewest calls in an RPI", int, low=1),
         _parameter("min_subscribers", "the fewest subscribers in an RPI", int, low=2),
         FITTED,
@@ -130,5 +126,5 @@ MODEL = Model(
         "sizes": Total("RPIs in a leader's day, by size in subscribers", "size", always=True),
         "calls": Table("each call's start and duration, in seconds from midnight"),
     },
-    figures="hpcdiff.gossip.day_figures",
+    figures={"sizes": day_sizes},
 )

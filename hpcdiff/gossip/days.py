@@ -1,14 +1,14 @@
 """Calendar days on the data's clock."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from hpcdiff.errors import require
+from hpcdiff.parameters import Parameter
 
 DAY = 86400
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+UTC_OFFSET = Parameter("utc_offset", float, 0.0, "hours that local time is ahead of UTC", -24, 24)
 
 _LEAST_COVER = 0.02  # of the calls on a usual day
 _WEEKDAY_OF_1970 = 3
@@ -20,14 +20,11 @@ class Clock:
     seconds: float  # in one unit of time
     utc_offset: float = 0.0  # hours by which local time is ahead
 
-    def __post_init__(self) -> None:
-        require(abs(self.utc_offset) <= 24, "the UTC offset must be from -24 to 24 hours")
-
-    def day(self, times: Any) -> np.ndarray:
+    def day(self, times: np.ndarray) -> np.ndarray:
         return np.floor((times * self.seconds + 3600 * self.utc_offset) / DAY).astype(np.int64)
 
 
-def by_weekday(rpi_days: np.ndarray, days: np.ndarray, calls: np.ndarray) -> list[dict[str, Any]]:
+def by_weekday(rpi_days: np.ndarray, days: np.ndarray, calls: np.ndarray) -> list[dict]:
     """The mean RPIs on each weekday, given how many `calls` there were on `days`.
 
     Days that the records hardly cover, such as the minutes after the last midnight, are left out.

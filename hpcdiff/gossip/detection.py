@@ -1,22 +1,22 @@
 """Finding rapid propagations of information (RPIs) in call records."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 import hpcdiff._ext.call_trees as kernel
+from hpcdiff.aliases import Columns
+from hpcdiff.arguments import public
 from hpcdiff.durations import Duration, in_time_unit, positive_duration
 from hpcdiff.errors import require
 from hpcdiff.gossip.labels import Sweep, label_calls
 from hpcdiff.gossip.ordering import Stretch, order_calls
 from hpcdiff.gossip.propagations import Propagations
-from hpcdiff.gossip.records import Calls, read_calls
+from hpcdiff.gossip.records import CallOptions, Calls, CallSource, read_calls
 from hpcdiff.parallel.exchange import to_root
-from hpcdiff.parallel.world import World, joined
-from hpcdiff.parameters import Checked, setting
-
-Columns = dict[str, np.ndarray]
+from hpcdiff.parallel.world import Comm, World, joined
+from hpcdiff.parameters import Checked, setting, split_options
 
 
 @dataclass(kw_only=True, eq=False)
@@ -31,10 +31,10 @@ class Rules(Checked):
     push: bool = setting(bool, False, "only the one who places a call passes information")
     keep_missed: bool = setting(bool, False, "use calls with a negative duration, as of no length")
 
-    @classmethod
-    def take_from(cls, options: dict[str, Any]) -> Rules:
-        """Remove the rules from a function's keywords, which leaves the reader's."""
-        return cls(**{f.name: options.pop(f.name) for f in fields(cls) if f.name in options})
+
+def rules_and_reading(options: dict[str, object]) -> tuple[Rules, dict[str, Any]]:
+    rules, reading = split_options(options, Rules, CallOptions)
+    return Rules(**rules), reading
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,18 @@ class Trees:
         return np.r_[own.take(self.rows[here]), self.late.take(self.rows[~here] - len(own))]
 
 
-def detect_gossip(source: Any, *, comm: Any = None, **options: Any) -> Propagations | None:
+@public
+def detect_gossip(
+    source: CallSource, *, comm: Comm = None, **options: object
+) -> Propagations | None:
     """The RPIs in `source`, on the root; other ranks get None.
 
     `source` is whatever `read_calls` takes or returns. The options are those of `read_calls`,
     and gap, min_calls, min_subscribers, push and keep_missed.
     """
-    rules = Rules.take_from(options)
+    rules, reading = rules_and_reading(options)
     with joined(comm) as world:
-        calls = read_calls(source, world, **options)
+        calls = read_calls(source, world, **reading)
         ordered, records = order(world, calls, rules)
         trees = find_trees(world, ordered, calls, rules)
         del ordered
@@ -67,7 +70,7 @@ def detect_gossip(source: Any, *, comm: Any = None, **options: Any) -> Propagati
         return found if world.is_root else None
 
 
-def order(world: World, calls: Calls, rules: Rules) -> tuple[Stretch, dict[str, Any]]:
+def order(world: World, calls: Calls, rules: Rules) -> tuple[Stretch, dict[str, int]]:
     in_time_unit(rules.gap, calls.time_unit)  # A missing unit is reported before the work.
     ordered = order_calls(world, calls.timed(), calls.codes, rules.keep_missed)
     known = {"subscribers": calls.subscribers, "durations": "duration" in calls.columns}
@@ -92,7 +95,7 @@ def find_trees(world: World, ordered: Stretch, calls: Calls, rules: Rules) -> Tr
 
 
 def collect(
-    world: World, trees: Trees, calls: Calls, rules: Rules, records: dict[str, Any]
+    world: World, trees: Trees, calls: Calls, rules: Rules, records: dict[str, int]
 ) -> Propagations:
     """All RPIs on the root, and none elsewhere."""
     rpis, nodes = (

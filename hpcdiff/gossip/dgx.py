@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from hpcdiff.aliases import ArrayLike
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
 
 # Beyond these the distribution is one point, or a power law, to any precision that data gives.
@@ -37,13 +39,15 @@ class DGX:
     def log_normaliser(self) -> Any:
         return self._log_sum(self.low, self.high)
 
-    def pmf(self, k: Any) -> Any:
+    @public
+    def pmf(self, k: ArrayLike) -> Any:
         """The chance of each k, along a last axis if there are several distributions."""
         k = np.asarray(k)
         log_z = np.reshape(self.log_normaliser(), np.shape(self.mu) + (1,) * k.ndim)
         inside = (k >= self.low) & (k <= self.high)
         return np.exp(self._log_weights(np.clip(k, self.low, self.high)) - log_z) * inside
 
+    @public
     def below(self, limit: float) -> Any:
         """P(k < limit)."""
         last = min(math.ceil(limit) - 1, self.high)
@@ -98,9 +102,11 @@ def log_moments(values: np.ndarray, groups: np.ndarray | None = None, count: int
     return np.array([np.bincount(groups, weights, count) for weights in (None, logs, logs**2)])
 
 
-def fit_dgx(values: Any, low: int = 1, high: float = math.inf) -> DGX:
+@public
+def fit_dgx(values: ArrayLike, low: int = 1, high: float = math.inf) -> DGX:
     """The likeliest DGX for whole numbers that were admitted only from `low` to `high`."""
     values = np.asarray(values)
+    require(values.dtype.kind in "biuf", "values must be an array of whole numbers")
     require(
         low >= 1 and ((values >= low) & (values <= high) & (values % 1 == 0)).all(),
         f"a DGX is fitted to whole numbers from {max(low, 1)} to {high}",

@@ -8,32 +8,35 @@ from typing import Any
 import numpy as np
 
 from hpcdiff.aliases import PathLike
+from hpcdiff.arguments import public
 from hpcdiff.durations import in_time_unit
 from hpcdiff.errors import require
 from hpcdiff.gossip.day_fit import LeaderDays, fit_day_model
 from hpcdiff.gossip.day_model import SHAPE, DayModel
-from hpcdiff.gossip.days import Clock
-from hpcdiff.gossip.detection import Rules, collect, find_trees, order
+from hpcdiff.gossip.days import UTC_OFFSET, Clock
+from hpcdiff.gossip.detection import collect, find_trees, order, rules_and_reading
 from hpcdiff.gossip.dgx import fit_dgx
 from hpcdiff.gossip.fitted import KIND
 from hpcdiff.gossip.propagations import Propagations
-from hpcdiff.gossip.records import read_calls
+from hpcdiff.gossip.records import CallSource, read_calls
 from hpcdiff.gossip.topology import TOPOLOGIES
 from hpcdiff.gossip.tree_fit import Sample, fit_tree_model
 from hpcdiff.gossip.tree_model import DEGREES, LAYERS
 from hpcdiff.io.storage.hdf5 import create_file, open_file, read_parameters, to_json
 from hpcdiff.parallel.exchange import to_root
-from hpcdiff.parallel.world import joined
+from hpcdiff.parallel.world import Comm, joined
 from hpcdiff.parameters import Parameter
+from hpcdiff.report import Report
 from hpcdiff.rng import stream_key
-from hpcdiff.simulation.model import Batch
+from hpcdiff.simulation.model import Batch, Runner
 
 LEAST_TO_FIT = 100
+SERIES = "data", "theory", "simulation"
+RUNS = Parameter("runs", int, 10**6, "simulated runs of each model", low=1, high=10**8)
 
-_RUNS = Parameter("runs", int, 10**6, "", low=1, high=10**8)
 _RUNS_IN_A_BATCH = 2**20
 _FREQUENT = 10  # RPIs of one size. Sizes seen once or twice lower R² even under the true model.
-_SIZES = "model", "topology", "size", "data", "theory", "simulation"
+_SIZES = "model", "topology", "size", *SERIES
 
 
 @dataclass(repr=False)
@@ -42,7 +45,7 @@ class GossipFit:
 
     settings: dict[str, Any]
     seed: int
-    report: dict[str, Any]
+    report: Report
     models: dict[str, dict[str, Any]] = field(default_factory=dict)
     # The RPIs of each size that were found, and that theory and simulation expect.
     sizes: dict[str, list[Any]] = field(default_factory=lambda: {name: [] for name in _SIZES})
@@ -50,6 +53,7 @@ class GossipFit:
     def __repr__(self) -> str:
         return f"GossipFit({self.report['rpis']:,} RPIs, models: {', '.join(self.models) or '-'})"
 
+    @public
     def save(self, path: PathLike) -> None:
         parameters = {**self.settings, "models": self.models}
         with create_file(path, KIND, parameters, self.seed) as file:
@@ -68,19 +72,21 @@ class GossipFit:
         }
 
 
+@public
 def fit_gossip(
-    source: Any,
+    source: CallSource,
     *,
     runs: int = 10**6,
     seed: int = 0,
     utc_offset: float = 0.0,
-    comm: Any = None,
-    **options: Any,
+    comm: Comm = None,
+    **options: object,
 ) -> GossipFit:
     """Detect RPIs, fit both models, and simulate each `runs` times. Options: see detect_gossip."""
-    rules, runs, key = Rules.take_from(options), _RUNS.checked(runs), stream_key(seed, "gossip fit")
+    (rules, reading), key = rules_and_reading(options), stream_key(seed, "gossip fit")
+    runs, utc_offset = RUNS.checked(runs), UTC_OFFSET.checked(utc_offset)
     with joined(comm) as world:
-        calls = read_calls(source, world, **options)
+        calls = read_calls(source, world, **reading)
         clock = Clock(calls.seconds("fitting"), utc_offset)
         ordered, records = order(world, calls, rules)
         found = collect(world, find_trees(world, ordered, calls, rules), calls, rules, records)
@@ -96,7 +102,7 @@ def fit_gossip(
                 f"too few RPIs to fit: {len(found)} were found, and a fit needs {LEAST_TO_FIT}; "
                 "try more records, a longer --gap, or lower --min-calls and --min-subscribers",
             )
-            result = GossipFit(dict(found.settings), seed, {**records, "rpis": len(found)})
+            result = GossipFit(dict(found.settings), seed, Report(records, rpis=len(found)))
             limits = DayModel(
                 gap=gap, min_calls=rules.min_calls, min_subscribers=rules.min_subscribers
             )
@@ -112,11 +118,13 @@ def fit_gossip(
         return world.on_root(fit)
 
 
+@public
 def load_gossip_fit(path: PathLike) -> GossipFit:
     with open_file(path, KIND) as file:
         settings = read_parameters(file)
         report, sizes = (json.loads(file[name][()]) for name in ("report", "sizes"))
-        return GossipFit(settings, int(file.attrs["seed"]), report, settings.pop("models"), sizes)
+        seed = int(file.attrs["seed"])
+        return GossipFit(settings, seed, Report(report), settings.pop("models"), sizes)
 
 
 def r_squared(observed: np.ndarray, expected: np.ndarray) -> float | None:
@@ -128,11 +136,11 @@ def r_squared(observed: np.ndarray, expected: np.ndarray) -> float | None:
     return float(1 - np.mean((seen - told) ** 2) / seen.var())
 
 
-def _too_few(count: int, what: str) -> dict[str, Any]:
+def _too_few(count: int, what: str) -> dict[str, object]:
     return {"fitted": False, "reason": f"only {count} {what}; a fit needs {LEAST_TO_FIT}"}
 
 
-def _fit_sizes(result: GossipFit, found: Propagations) -> dict[str, Any]:
+def _fit_sizes(result: GossipFit, found: Propagations) -> dict[str, object]:
     least = found.sure_size
     sizes = found.rpis["subscribers"][found.rpis["subscribers"] >= least]
     if len(sizes) < LEAST_TO_FIT:
@@ -148,7 +156,7 @@ def _fit_sizes(result: GossipFit, found: Propagations) -> dict[str, Any]:
 
 def _fit_days(
     result: GossipFit, found: Propagations, days: LeaderDays, key: int, runs: int
-) -> dict[str, Any]:
+) -> dict[str, object]:
     least, sizes = found.sure_size, found.rpis["subscribers"]
     sizes = sizes[
         (found.rpis["leader"] >= 0) & (sizes >= least) & (sizes <= days.rules.max_calls + 1)
@@ -172,7 +180,7 @@ def _fit_days(
     }
 
 
-def _fit_trees(result: GossipFit, found: Propagations, key: int, runs: int) -> dict[str, Any]:
+def _fit_trees(result: GossipFit, found: Propagations, key: int, runs: int) -> dict[str, object]:
     sample = Sample(found)
     if len(sample.degrees) < LEAST_TO_FIT:
         return _too_few(len(sample.degrees), f"RPIs have {sample.min_size} or more subscribers")
@@ -206,9 +214,7 @@ def _fit_trees(result: GossipFit, found: Propagations, key: int, runs: int) -> d
         "topologies": [
             {
                 "topology": name,
-                **dict(
-                    zip(("data", "theory", "simulation"), shares[:, code].tolist(), strict=True)
-                ),
+                **dict(zip(SERIES, shares[:, code].tolist(), strict=True)),
                 **result._compare("tree", name, counts[:, code]),
             }
             for code, name in enumerate(TOPOLOGIES)
@@ -216,7 +222,7 @@ def _fit_trees(result: GossipFit, found: Propagations, key: int, runs: int) -> d
     }
 
 
-def _batches(model: Any, key: int, runs: int, record: list[str]) -> Iterator[Batch]:
+def _batches(model: Runner, key: int, runs: int, record: list[str]) -> Iterator[Batch]:
     for first in range(0, runs, _RUNS_IN_A_BATCH):
         yield model(key, first, min(_RUNS_IN_A_BATCH, runs - first), record)
 

@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 
 import hpcdiff._ext.call_models as kernel
-from hpcdiff.aliases import Columns, PathLike
+from hpcdiff.aliases import ArrayLike, Columns, PathLike
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
 from hpcdiff.gossip import day_model, tree_model
 from hpcdiff.gossip.days import DAY
 from hpcdiff.gossip.dgx import DGX
 from hpcdiff.gossip.fitted import FITTED
-from hpcdiff.gossip.records import CELLS, Calls, as_table, numbered_calls, write_calls_file
-from hpcdiff.io.storage.outputs import (
-    as_table,
-    names_hdf5,
-)
+from hpcdiff.gossip.records import CELLS, Calls, numbered_calls, table_of, write_calls_file
+from hpcdiff.io.storage.outputs import as_table_or_hdf5, check_outputs, names_hdf5
 from hpcdiff.memory import require_memory
 from hpcdiff.parameters import Parameter, completed
 from hpcdiff.rng import generator, stream_key
+from hpcdiff.simulation.model import Runner
 
 FIRST_MONDAY = 1704067200  # 2024-01-01, UTC
 
@@ -47,7 +46,8 @@ PARAMETERS = (
 )
 
 
-def generate_calls(*, seed: int = 0, output: PathLike | None = None, **options: Any) -> Calls:
+@public
+def generate_calls(*, seed: int = 0, output: PathLike | None = None, **options: object) -> Calls:
     """Calls in order of time, in whole seconds since 1970. The options are the PARAMETERS.
 
     `output` is a calls file if it ends in .h5, and otherwise a table.
@@ -58,8 +58,7 @@ def generate_calls(*, seed: int = 0, output: PathLike | None = None, **options: 
     require(values["leader_share"] + values["tree_share"] <= 1, "the shares add up to more than 1")
     needed = _BYTES_PER_CALL * total + 40 * subscribers
     require_memory(needed, f"generating {total:,} calls", "ask for fewer")
-    if output is not None:
-        check_writable(output)
+    check_outputs((output, as_table_or_hdf5), inputs=[values["fitted"]])
     town = _Town(subscribers, values["days"], seed)
     days, trees = town.plant_days(values), town.plant_trees(values)
     planted = len(days["start"]) + len(trees["start"])
@@ -84,13 +83,13 @@ def generate_calls(*, seed: int = 0, output: PathLike | None = None, **options: 
     return calls
 
 
-def _write(output: PathLike, calls: Calls, parameters: Mapping[str, Any], seed: int) -> None:
+def _write(output: PathLike, calls: Calls, parameters: Mapping[str, object], seed: int) -> None:
     if names_hdf5(output):
         write_calls_file(output, calls, parameters, seed)
     else:
         from hpcdiff.io.tables.writer import write_table
 
-        write_table(output, as_table(calls))
+        write_table(output, table_of(calls))
 
 
 @dataclass
@@ -102,7 +101,7 @@ class _Town:
     seed: int
 
     def __post_init__(self) -> None:
-        self.rng, self.truth = generator(self.seed, "calls"), dict[str, Any]()
+        self.rng, self.truth = generator(self.seed, "calls"), dict[str, object]()
 
     def plant_days(self, values: Mapping[str, Any]) -> Columns:
         wanted = int(values["calls"] * values["leader_share"])
@@ -205,7 +204,7 @@ class _Town:
         return kernel.Draws(dgx.draw_table()).sample(int(self.rng.integers(2**63)), count)
 
     def _runs(
-        self, model: Any, table: str, size: str, calls: int, roots: int
+        self, model: Runner, table: str, size: str, calls: int, roots: int
     ) -> tuple[np.ndarray, Columns]:
         """The sizes and rows of as many whole runs as fit in `calls`; `roots` rows are no call."""
         key, batches, runs, made = stream_key(self.seed, "calls", table), [], 0, 0
@@ -223,6 +222,6 @@ def _own(values: Mapping[str, Any], shape: tuple[Parameter, ...]) -> dict[str, A
     return {parameter.name: values[parameter.name] for parameter in (*shape, FITTED)}
 
 
-def _calls(caller: Any, callee: Any, start: Any, duration: Any) -> Columns:
+def _calls(caller: ArrayLike, callee: ArrayLike, start: ArrayLike, duration: ArrayLike) -> Columns:
     parties = {"caller": np.asarray(caller, np.int32), "callee": np.asarray(callee, np.int32)}
     return {**parties, "start": np.asarray(start, float), "duration": np.asarray(duration, float)}

@@ -64,7 +64,7 @@ def order_calls(
 
 def _deal(
     world: World,
-    spans: Any,
+    spans: kernel.Spans,
     rows: list[np.ndarray],
     counts: np.ndarray,
     bounds: np.ndarray,

@@ -1,4 +1,4 @@
-"""The rapid propagations (RPIs) that were found, as tables, cascades and a summary."""
+"""The rapid propagations (RPIs) that were found, as tables, cascades and a report."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hpcdiff.aliases import PathLike
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
-from hpcdiff.gossip.records import id_text
+from hpcdiff.gossip.records import Ids, id_text
 from hpcdiff.gossip.topology import PUBLISHED_SHARES, TOPOLOGIES
+from hpcdiff.io.storage.cascades import CascadeData, create_cascades
 from hpcdiff.io.storage.outputs import names_hdf5
+from hpcdiff.report import Report
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from hpcdiff.io.storage.cascades import CascadeData
+type ArrowTable = pa.Table
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,10 +29,10 @@ class Propagations:
     # subscriber, parent, time: each tree's nodes in the order they were informed. A parent is
     # a place within its tree, and -1 for the source.
     nodes: Mapping[str, np.ndarray]
-    records: Mapping[str, Any]  # what was read, dropped and merged
+    records: Mapping[str, int]  # what was read, dropped and merged
     settings: Mapping[str, Any]
     time_unit: str | None
-    ids: Any  # as in Calls
+    ids: Ids
 
     def __len__(self) -> int:
         return len(self.rpis["calls"])
@@ -51,17 +54,17 @@ class Propagations:
         """From this size on, every tree is an RPI. Smaller ones need a repeated call."""
         return max(self.settings["min_subscribers"], self.settings["min_calls"] + 1)
 
-    def summary(self) -> dict[str, Any]:
+    @property
+    def report(self) -> Report:
         counts = np.bincount(self.rpis["topology"], minlength=len(TOPOLOGIES)).tolist()
-        return {
-            **self.records,
-            **self.settings,
-            "time_unit": self.time_unit,
-            "rpis": len(self),
-            "calls_in_rpis": int(self.rpis["calls"].sum()),
-            "largest": int(self.rpis["subscribers"].max(initial=0)),
-            "leaders": len(self.leader_counts()[0]),
-            "topologies": [
+        return Report(
+            {**self.records, **self.settings},
+            time_unit=self.time_unit,
+            rpis=len(self),
+            calls_in_rpis=int(self.rpis["calls"].sum()),
+            largest=int(self.rpis["subscribers"].max(initial=0)),
+            leaders=len(self.leader_counts()[0]),
+            topologies=[
                 {
                     "topology": name,
                     "rpis": count,
@@ -70,13 +73,15 @@ class Propagations:
                 }
                 for (name, published), count in zip(PUBLISHED_SHARES.items(), counts, strict=True)
             ],
-        }
+        )
+
+    summary = report
 
     def leader_counts(self) -> tuple[np.ndarray, np.ndarray]:
         """The leaders' codes, rising, and the RPIs that each led."""
         return np.unique(self.rpis["leader"][self.rpis["leader"] >= 0], return_counts=True)
 
-    def table(self) -> pa.Table:
+    def table(self) -> ArrowTable:
         """One row for each RPI."""
         source, leader = self._ids(self.nodes["subscriber"][self.roots], self.rpis["leader"])
         return _table(
@@ -90,7 +95,7 @@ class Propagations:
             end=self.rpis["end"],
         )
 
-    def leaders(self) -> pa.Table:
+    def leaders(self) -> ArrowTable:
         """One row for each dissemination leader, those who led most first."""
         codes, counts = self.leader_counts()
         led = self.rpis["leader"] >= 0
@@ -99,13 +104,10 @@ class Propagations:
         order = np.lexsort((-reached, -counts))
         return _table(leader=self._ids(codes[order])[0], rpis=counts[order], reached=reached[order])
 
-    def trees(self) -> pa.Table:
+    def trees(self) -> ArrowTable:
         """One row for each subscriber in an RPI, with the start of the call that informed them."""
-        rpi, subscriber, parent = (
-            self._rpi_of_nodes(),
-            self.nodes["subscriber"],
-            self.nodes["parent"],
-        )
+        rpi = self._rpi_of_nodes()
+        subscriber, parent = self.nodes["subscriber"], self.nodes["parent"]
         informer = np.where(parent < 0, -1, subscriber[self.roots[rpi] + parent])
         node, informer = self._ids(subscriber, informer)
         return _table(cascade=rpi, node=node, time=self.nodes["time"], parent=informer)
@@ -119,16 +121,17 @@ class Propagations:
         ids, rpi, time = self._ids(codes)[0], self._rpi_of_nodes(), self.nodes["time"]
         return build_cascades(np.arange(len(self)), ids, rpi, node, time, self.time_unit)
 
+    @public
     def save(self, path: PathLike) -> None:
         _write(path, self.table())
 
+    @public
     def save_leaders(self, path: PathLike) -> None:
         _write(path, self.leaders())
 
+    @public
     def save_cascades(self, path: PathLike) -> None:
         """A data file if `path` ends in .h5, and otherwise the table of trees."""
-        from hpcdiff.io.storage.cascades import create_cascades
-
         if names_hdf5(path):
             with create_cascades(path, self.cascades(), self.settings):
                 pass
@@ -144,13 +147,13 @@ class Propagations:
         return [text.slice(rows * place, rows) for place in range(len(columns))]
 
 
-def _table(**columns: Any) -> pa.Table:
+def _table(**columns: object) -> ArrowTable:
     import pyarrow as pa
 
     return pa.table(columns)
 
 
-def _write(path: PathLike, table: pa.Table) -> None:
+def _write(path: PathLike, table: ArrowTable) -> None:
     from hpcdiff.io.tables.writer import write_table
 
     write_table(path, dict(zip(table.column_names, table.columns, strict=True)))

@@ -1,21 +1,24 @@
 """Call records from users' tables or from a calls file, shared out among the ranks."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import ColumnName, PathLike, TableSource
+from hpcdiff.arguments import public
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import require
+from hpcdiff.io.read_options import TableOptions, column_setting
 from hpcdiff.io.storage.hdf5 import create_file, is_hdf5, open_file, read_text, write_text
-from hpcdiff.io.storage.outputs import (
-    as_table,
-)
+from hpcdiff.io.storage.outputs import as_anything, check_outputs
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.exchange import recut
-from hpcdiff.parallel.world import World, joined
+from hpcdiff.parallel.world import Comm, World, joined
+from hpcdiff.parameters import setting, split_options
+from hpcdiff.report import Report
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -25,7 +28,23 @@ ROLES = ("caller", "callee", "start", "duration", "end", "caller_cell", "callee_
 CELLS = ("caller_cell", "callee_cell")
 BYTES_PER_CALL = 72
 
-READ_OPTIONS = (*(f"{role}_column" for role in ROLES), "time_unit", "duration_unit", "date_format")
+type CallSource = TableSource | Calls
+# Arrow text, the calls file that holds it, or None if the codes are the ids.
+type Ids = pa.Array | PathLike | None
+
+
+@dataclass(kw_only=True, eq=False)
+class CallOptions(TableOptions):
+    duration_unit: str | None = setting(
+        str, None, "the unit of durations (default: the times')", choices=tuple(SECONDS)
+    )
+    caller_column: ColumnName | None = column_setting("caller")
+    callee_column: ColumnName | None = column_setting("callee")
+    start_column: ColumnName | None = column_setting("start")
+    duration_column: ColumnName | None = column_setting("duration")
+    end_column: ColumnName | None = column_setting("end")
+    caller_cell_column: ColumnName | None = column_setting("caller's cell")
+    callee_cell_column: ColumnName | None = column_setting("callee's cell")
 
 
 @dataclass(frozen=True)
@@ -40,8 +59,7 @@ class Calls:
     codes: int  # every subscriber's code is below this
     subscribers: int
     time_unit: str | None
-    # On the root: Arrow text, the calls file that holds it, or None if the codes are the ids.
-    ids: Any = field(default=None, repr=False)
+    ids: Ids = field(default=None, repr=False)  # on the root
     ranks: int = 1  # among which the rows are shared
 
     def __len__(self) -> int:
@@ -58,7 +76,7 @@ class Calls:
         return SECONDS[str(self.time_unit)]
 
 
-def id_text(ids: Any, codes: np.ndarray) -> pa.Array:
+def id_text(ids: Ids, codes: np.ndarray) -> pa.Array:
     """The ids that `codes` stand for, as `Calls.ids` has them. Code -1 is null."""
     import pyarrow as pa
 
@@ -67,51 +85,51 @@ def id_text(ids: Any, codes: np.ndarray) -> pa.Array:
     rows = pa.array(codes, mask=codes < 0)
     if ids is None:
         return as_text(rows)
-    if not isinstance(ids, pa.Array):
+    if isinstance(ids, str | os.PathLike):
         with open_file(ids, KIND) as file:
             column = file["subscribers/id"]
             ids = pa.array(column[:] if column.dtype.kind == "S" else read_text(column))
     return as_text(ids.take(rows))
 
 
-def read_calls(source: Any, comm: Any = None, **options: Any) -> Calls:
+@public
+def read_calls(source: CallSource, comm: Comm = None, **options: object) -> Calls:
     """Read a calls file, a path or paths, a data frame, an Arrow table or a dict of columns.
 
     The options are time_unit, duration_unit, date_format and ROLE_column for each of ROLES.
     With several ranks the root's `source` counts, and each rank returns its share.
     """
-    for name in options:
-        require(name in READ_OPTIONS, f"unknown option {name!r}; use {', '.join(READ_OPTIONS)}")
-    given = {name: value for name, value in options.items() if value is not None}
-    for name in "time_unit", "duration_unit":
-        require(given.get(name, "s") in SECONDS, f"{name} must be one of {', '.join(SECONDS)}")
+    (given,) = split_options(options, CallOptions)
     with joined(comm) as world:
         ranks = world.broadcast(source.ranks if isinstance(source, Calls) else None)
         if ranks == world.size:
-            return _with_unit(source, given, "the calls")
+            return _with_unit(cast(Calls, source), given, "the calls")
         require(ranks in (None, 1), f"these calls are shared among {ranks} ranks; pass their comm")
         only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
         if path := world.broadcast(only if world.is_root and is_hdf5(only) else None):
-            return _with_unit(_read_share(path, world), given, str(path))
+            return _with_unit(_read_share(str(path), world), given, str(path))
         return _read_and_share(source, given, world)
 
 
-def import_calls(source: Any, output: PathLike, comm: Any = None, **options: Any) -> dict[str, Any]:
+@public
+def import_calls(
+    source: CallSource, output: PathLike, comm: Comm = None, **options: object
+) -> Report:
     """Write `source` as a calls file, of which each rank later reads only its share."""
 
-    def write() -> dict[str, Any]:
-        check_writable(output, source if isinstance(source, list | tuple) else [source])
-        calls = read_calls(source, **options)
+    def write() -> Report:
+        check_outputs((output, as_anything), inputs=[source])
+        calls = read_calls(source, None, **options)
         write_calls_file(output, calls, options)
-        sizes = {"rows": len(calls), "subscribers": calls.subscribers}
-        return {**sizes, "columns": list(calls.columns), "time_unit": calls.time_unit}
+        sizes = Report(rows=len(calls), subscribers=calls.subscribers)
+        return Report(sizes, columns=list(calls.columns), time_unit=calls.time_unit)
 
     with joined(comm) as world:
         return world.on_root(write)
 
 
 def write_calls_file(
-    path: PathLike, calls: Calls, parameters: Mapping[str, Any], seed: int = 0
+    path: PathLike, calls: Calls, parameters: Mapping[str, object], seed: int = 0
 ) -> None:
     with create_file(path, KIND, parameters, seed) as file:
         for name, column in calls.columns.items():
@@ -124,7 +142,7 @@ def write_calls_file(
         )
 
 
-def as_table(calls: Calls) -> dict[str, Any]:
+def table_of(calls: Calls) -> dict[str, Any]:
     """Columns to write, with ids for codes. Whole times are written without an exponent."""
     import pyarrow as pa
 
@@ -176,7 +194,7 @@ def _read_share(path: PathLike, world: World) -> Calls:
         return Calls(columns, codes, subscribers, file.attrs["time_unit"] or None, ids, world.size)
 
 
-def _read_and_share(source: Any, options: Mapping[str, Any], world: World) -> Calls:
+def _read_and_share(source: CallSource, options: Mapping[str, Any], world: World) -> Calls:
     read: list[Calls] = []
 
     def outline() -> tuple[Calls, int]:
@@ -224,7 +242,7 @@ def _from_numbers(source: Any, options: Mapping[str, Any]) -> Calls | None:
     return numbered_calls(columns, options["time_unit"]) if small and _all_finite(columns) else None
 
 
-def _from_table(source: Any, options: Mapping[str, Any]) -> Calls:
+def _from_table(source: TableSource, options: Mapping[str, Any]) -> Calls:
     from hpcdiff.gossip.tables import read_columns
 
     columns, ids, time_unit = read_columns(source, options)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from hpcdiff.aliases import Columns, TableSource
 from hpcdiff.durations import in_time_unit
 from hpcdiff.errors import require
 from hpcdiff.io.tables.reader import Field, read_table
@@ -44,8 +44,8 @@ _FIELDS = (
 
 
 def read_columns(
-    source: Any, options: Mapping[str, Any]
-) -> tuple[dict[str, np.ndarray], pa.Array, str | None]:
+    source: TableSource, options: Mapping[str, Any]
+) -> tuple[Columns, pa.Array, str | None]:
     """The columns as `Calls` holds them, the subscribers' ids and the unit of time."""
     fields = [
         replace(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import hpcdiff._ext.call_models as kernel
 from hpcdiff.errors import require
 from hpcdiff.gossip.dgx import DGX, MU_RANGE, SIGMA_RANGE
 from hpcdiff.gossip.fitted import FITTED, fitted_values, given, overridable
+from hpcdiff.gossip.sweep_figures import tree_classes
 from hpcdiff.gossip.topology import TOPOLOGIES
 from hpcdiff.gossip.tree_theory import class_chances, size_chances
 from hpcdiff.simulation.model import Batch, Model, Table
@@ -70,7 +71,7 @@ class TreeModel:
         return DGX(self.root_mu, self.root_sigma).pmf(counts), degree_group(counts), children
 
     @cached_property
-    def _draws(self) -> tuple[Any, Any, np.ndarray]:
+    def _draws(self) -> tuple[kernel.Draws, kernel.Draws, np.ndarray]:
         row = self._layers()[:, None] * len(DEGREES) + degree_group(np.arange(self.max_size + 1))
         root = kernel.Draws(DGX(self.root_mu, self.root_sigma).draw_table())
         below = kernel.Draws(DGX(np.array(self.mu), np.array(self.sigma)).draw_table())
@@ -110,9 +111,7 @@ def _from_trends(
     return TreeModel(mu.tolist(), np.full_like(mu, child_sigma).tolist())
 
 
-def _parameter(name: str, text: str, kind: type = float, **limits: Any) -> Any:
-    return overridable(name, kind, _TRENDS.get(name) or getattr(TreeModel, name), text, **limits)
-
+_parameter = partial(overridable, {**vars(TreeModel), **_TRENDS})
 
 SHAPE = (
     _parameter("root_mu", "mu of d, the root's children", **MU_RANGE),
@@ -123,7 +122,7 @@ SHAPE = (
     _parameter("degree_slope", "times ln d, added to mu", low=-100, high=100),
 )
 
-MODEL = Model(
+GOSSIP_TREE = Model(
     name="gossip-tree",
     summary="cascades of calls as a branching process",
     example="hpcdiff simulate gossip-tree --root-mu 1.2 --runs 100000 -o trees.csv",
@@ -139,5 +138,5 @@ MODEL = Model(
     default_runs=100_000,
     outputs={"trees": Table("each node's parent, with nodes numbered layer by layer")},
     labels={"topology": TOPOLOGIES},
-    figures="hpcdiff.gossip.tree_figures",
+    figures={"classes": tree_classes},
 )

@@ -7,6 +7,7 @@ import pytest
 from gossip_reference import as_rpis, find_rpis
 from support import public_data
 
+from hpcdiff.errors import HpcdiffError
 from hpcdiff.gossip.analysis import _shuffled, analyse_gossip
 from hpcdiff.gossip.detection import detect_gossip
 from hpcdiff.gossip.figures import plot_gossip
@@ -107,3 +108,24 @@ def test_public_records_agree_with_the_reference(name, separator, order, counted
     found = detect_gossip(public_data(name), time_unit="s")
     assert as_rpis(found) == find_rpis([(*row, 0)[:4] for row in table.tolist()], 1200)
     assert found.summary().items() >= counted.items()
+
+
+def test_a_figure_needs_no_path(report):
+    assert plot_gossip(report).axes[1].get_title() == "Classes"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda calls: analyse_gossip(calls, shufles=1), "unknown option 'shufles'"),
+        (lambda calls: analyse_gossip(calls, utc_offset=30), "utc_offset must be"),
+        (lambda calls: detect_gossip(calls, duration_unit="year"), "duration_unit must be"),
+        (lambda calls: detect_gossip(5), "int"),
+        (lambda calls: detect_gossip(calls).save(5), "path must be"),
+        (lambda calls: plot_gossip(detect_gossip(calls).report), "result must come from"),
+        (lambda calls: generate_calls(fitted=5), "fitted must be a path"),
+    ],
+)
+def test_wrong_arguments_are_named(calls, call, message):
+    with pytest.raises(HpcdiffError, match=message):
+        call(calls)

@@ -3,8 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from gossip_reference import as_rpis, classify, clean, find_rpis
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.gossip import labels, ordering

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 from hpcdiff._ext.call_models import Draws
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy.stats import chisquare
 
 from hpcdiff.errors import HpcdiffError
