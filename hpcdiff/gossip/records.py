@@ -1,6 +1,5 @@
 """Call records from users' tables or from a calls file, shared out among the ranks."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, cast
@@ -85,11 +84,11 @@ def id_text(ids: Ids, codes: np.ndarray) -> pa.Array:
     rows = pa.array(codes, mask=codes < 0)
     if ids is None:
         return as_text(rows)
-    if isinstance(ids, str | os.PathLike):
+    if not isinstance(ids, pa.Array):
         with open_file(ids, KIND) as file:
             column = file["subscribers/id"]
             ids = pa.array(column[:] if column.dtype.kind == "S" else read_text(column))
-    return as_text(ids.take(rows))
+    return as_text(cast(pa.Array, ids).take(rows))
 
 
 @public
