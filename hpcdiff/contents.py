@@ -57,7 +57,7 @@ def export(
     writers, ending = kind.writers, Path(output).suffix.lower()
     if format is None and table is None:
         format = kind.endings.get(ending)
-    if format in writers:
+    if format is not None and format in writers:
         require(table is None, f"--table does not apply to --format {format}")
         return Report(format=format, **writers[format](path, output), output=str(output))
     require(

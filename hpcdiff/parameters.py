@@ -86,6 +86,11 @@ class Checked:
         require_known(keywords, [item.name for item in fields(cls)])
         return super().__new__(cls)
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """From keywords whose types are not known until they are checked."""
+        return cls(**options)
+
     def __post_init__(self) -> None:
         for parameter in declared(self):
             value = getattr(self, parameter.name)

@@ -1,6 +1,6 @@
 """Random numbers keyed by the work they serve, so no result depends on who does the work.
 
-Kernels use the streams of ext/rng.h; array code takes a NumPy generator from here.
+Kernels use the streams of ext/common/rng.h; array code takes a NumPy generator from here.
 """
 
 import hashlib

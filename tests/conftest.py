@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+import hpcdiff
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -10,10 +12,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "mpi: launches several ranks; CI repeats it under Open MPI")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,10 @@
-"""The manual's `sh` and `python` blocks run as shown, a page at a time, in an empty folder."""
+"""The manual's `sh` and `python` blocks run as shown, a page at a time, in an empty folder.
+
+So do those of the released manual, which programs outside the project follow.
+"""
 
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -15,18 +19,48 @@ from hpcdiff.parallel.launcher import find_mpiexec, shared_core_environment
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def blocks(page, language):
-    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S))
+RELEASED = "bba1e6d"
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "(?:sh|python)")], ids=lambda page: page.name
-)
-def test_the_examples_run(page, tmp_path):
+def examples(text):
+    return tuple(
+        "\n".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S))
+        for language in ("sh", "python")
+    )
+
+
+def git(*arguments):
+    return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True).stdout
+
+
+RELEASED_PAGES = {
+    name: git("show", f"{RELEASED}:{name}")
+    for name in git("ls-tree", "-r", "--name-only", RELEASED, "README.md", "docs").split()
+    if name.endswith(".md")
+}
+# A released page whose examples still stand in the manual runs once.
+EXAMPLES = {examples(text): f"released {name}" for name, text in RELEASED_PAGES.items()}
+EXAMPLES |= {examples(page.read_text()): page.name for page in PAGES}
+del EXAMPLES["", ""]
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="the released manual is in git's history")
+def test_the_released_names_are_still_there():
+    table = re.findall(r"^\| \[.*", RELEASED_PAGES["docs/python.md"], re.M)
+    assert set(re.findall(r"`(\w+)`", "".join(table))) <= set(hpcdiff.__all__)
+    dotted = re.findall(r"`(hpcdiff(?:\.\w+){2,})`", "".join(RELEASED_PAGES.values()))
+    assert len(dotted) >= 3
+    for name in dotted:
+        pkgutil.resolve_name(name)
+    assert "ic" in pkgutil.resolve_name("hpcdiff.simulation.model.MODELS")
+
+
+@pytest.mark.parametrize(("commands", "program"), EXAMPLES, ids=EXAMPLES.values())
+def test_the_examples_run(commands, program, tmp_path):
     (tmp_path / "jobs").symlink_to(ROOT / "jobs")
     folders = Path(find_mpiexec()).parent, Path(sys.executable).parent, os.environ["PATH"]
     shell = subprocess.Popen(
-        ["bash", "-euxc", blocks(page, "sh")],
+        ["bash", "-euxc", commands],
         env={**os.environ, **shared_core_environment(), "PATH": ":".join(map(str, folders))},
         cwd=tmp_path,
         stdin=subprocess.DEVNULL,
@@ -36,7 +70,7 @@ def test_the_examples_run(page, tmp_path):
     )
     result = finish(shell)
     assert result.returncode == 0, result.stderr
-    result = run_python("-c", blocks(page, "python"), cwd=tmp_path)
+    result = run_python("-c", program, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
 
 

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import Columns, PathLike
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.io.storage.atomic import atomic_path
 from hpcdiff.io.storage.hdf5 import open_file, read_text
@@ -22,7 +21,7 @@ _VECTORS = {
 }
 
 
-def info(path: PathLike) -> dict[str, Any]:
+def info(path: PathLike) -> dict[str, object]:
     with open_file(path) as file:
         sizes = {side: len(file[f"{side}/id"]) for side in ("nodes", "cascades") if side in file}
         history = json.loads(file["history"][()])
@@ -31,7 +30,7 @@ def info(path: PathLike) -> dict[str, Any]:
     return {**sizes, "epochs": len(history), **scores, "data_fingerprint": fingerprint}
 
 
-def _vectors(path: PathLike, side: str, name: str) -> Iterator[dict[str, Any]]:
+def _vectors(path: PathLike, side: str, name: str) -> Iterator[Columns]:
     with open_file(path) as file:
         table = file[f"{side}/{name}"]
         step = _BATCH_VALUES // table.shape[1]
@@ -41,14 +40,14 @@ def _vectors(path: PathLike, side: str, name: str) -> Iterator[dict[str, Any]]:
             yield {side.removesuffix("s"): read_text(file[f"{side}/id"], rows), **columns}
 
 
-def history_table(path: PathLike) -> dict[str, Any]:
+def history_table(path: PathLike) -> Columns:
     with open_file(path) as file:
         history = json.loads(file["history"][()])
     names = dict.fromkeys(name for epoch in history for name in epoch)
     return {name: np.array([epoch.get(name, np.nan) for epoch in history]) for name in names}
 
 
-def write_word2vec(path: PathLike, output: PathLike) -> dict[str, Any]:
+def write_word2vec(path: PathLike, output: PathLike) -> dict[str, object]:
     import pyarrow as pa
     import pyarrow.compute as pc
     from pyarrow import csv

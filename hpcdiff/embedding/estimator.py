@@ -67,7 +67,7 @@ class Embedding(Estimator, Run):
         self, source: CascadeSource, y: None = None, *, comm: Comm = None, **reading: object
     ) -> np.ndarray:
         """One row per entry of `node_ids_`."""
-        return self.fit(source, comm=comm, on_epoch=None, **reading).node_vectors_
+        return self.fit(source, y, comm=comm, on_epoch=None, **reading).node_vectors_
 
     @public
     def save(self, path: PathLike) -> None:

@@ -1,11 +1,10 @@
 """The record of a run's epochs, and what it says about stopping."""
 
 from statistics import fmean
-from typing import Any
 
 from hpcdiff.embedding.settings import Run
 
-History = list[dict[str, Any]]
+type History = list[dict[str, float]]
 
 MAX_EPOCHS = 1000
 _WINDOW = 10  # The objective is sampled, so single epochs are too noisy to compare.

@@ -3,7 +3,6 @@
 import math
 import time
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -121,7 +120,7 @@ class LayerLearner:
             task_cuts(shard.offset),
         )
 
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, object]:
         return asdict(self._settings)
 
     def state(self) -> dict[str, Slab]:
@@ -192,7 +191,7 @@ class LayerLearner:
             self.cascades.shard, *vectors, cascade_pool, node_pool, self._settings, self._world
         )
 
-    def resources(self) -> dict[str, Any]:
+    def resources(self) -> dict[str, object]:
         ghosts = self.nodes.vectors.ghost_rows + self.cascades.vectors.ghost_rows
         return {
             "threads": len(self._scratch),

@@ -1,7 +1,7 @@
 """What the training loop needs from a model."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Learner(Protocol):
     events: int  # training events on all ranks together
     constants: dict[str, np.ndarray]  # small arrays for the model file, equal on every rank
 
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, object]:
         """The settings, with those that were left to the data filled in."""
 
     def state(self) -> dict[str, Slab]:
@@ -63,5 +63,5 @@ class Learner(Protocol):
     def held_out_scores(self) -> dict[str, float]:
         """Empty when nothing is held out."""
 
-    def resources(self) -> dict[str, Any]:
+    def resources(self) -> dict[str, object]:
         """Threads, the vector path and the like, for the report."""

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from hpcdiff.embedding.stopping import Alarms
 from hpcdiff.errors import require
 from hpcdiff.progress import Progress
 
-EpochCallback = Callable[[SpreadModel], object]
+type EpochCallback = Callable[[SpreadModel], object]
 
 _EPOCHS_BETWEEN_SCORES = 10
 
@@ -95,7 +94,7 @@ def _require_stable(stable: bool, epoch: int) -> None:
     require(stable, f"training diverged in epoch {epoch}; lower --step or raise --l2")
 
 
-def _status(epoch: dict[str, Any]) -> str:
+def _status(epoch: dict[str, float]) -> str:
     status = (
         f"objective {epoch['objective']:.4f}  compute {epoch['compute_seconds']:.4f} s  "
         f"wait {epoch['wait_seconds']:.4f} s"

@@ -32,7 +32,7 @@ KIND = "model"
 class Model:
     """`arrays` maps the file's paths, such as "nodes/vector", to their content."""
 
-    arrays: Mapping[str, Any]
+    arrays: Mapping[str, np.ndarray]
     parameters: Mapping[str, Any]  # "model" is "cascade" or "pairwise"
     seed: int
     data_fingerprint: str

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 
@@ -95,7 +94,7 @@ class PairwiseLearner:
         start *= math.sqrt(mean_rate / dim) / start.mean(dtype=np.float64)
         self.selectivity[:] = self.influence
 
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, object]:
         derived = {"time_unit": self._time_unit, "background": self._background}
         return asdict(self._settings) | {"window": self._watched.window} | derived
 
@@ -163,7 +162,7 @@ class PairwiseLearner:
         require(events, "no cascade was held out; raise --holdout")
         return {"events": events, "log_likelihood": self.likelihood(~self._training) / events}
 
-    def resources(self) -> dict[str, Any]:
+    def resources(self) -> dict[str, object]:
         return {
             "window": self._watched.window,
             "events_after_window": self._late_events,

@@ -1,18 +1,18 @@
 """Ids stay text. Models see integer codes, given in an order that the input cannot change."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hpcdiff._ext.ids import rank_texts
+from hpcdiff.aliases import ArrayLike
 from hpcdiff.errors import HpcdiffError
 
 _FEW_TEXTS = 1 << 18
 
 
-def as_text(values: Any) -> pa.Array:
+def as_text(values: ArrayLike) -> pa.Array:
     """Ids of any type as Arrow text. Whole numbers have no decimal point."""
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()
@@ -29,7 +29,7 @@ def as_text(values: Any) -> pa.Array:
     return values if values.type == pa.large_string() else values.cast(pa.large_string())
 
 
-def as_arrow(values: Any) -> pa.Array | pa.ChunkedArray:
+def as_arrow(values: ArrayLike) -> pa.Array | pa.ChunkedArray:
     """A column of any library. One that mixes types becomes text."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values

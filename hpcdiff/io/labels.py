@@ -1,15 +1,20 @@
 """The user's labels for nodes, such as true communities or regions."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from hpcdiff.aliases import ColumnName, TableSource
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.storage.hdf5 import is_hdf5
 from hpcdiff.io.storage.truth import read_truth
 from hpcdiff.io.tables.fields import Field
+
+# A table of (node, label), a mapping or series from node to label, or a generated file.
+type LabelSource = TableSource | Mapping[Any, object]
 
 _LABEL_NAMES = "community", "group", "block", "class", "cluster", "department", "region", "language"
 
@@ -36,9 +41,9 @@ class Labels:
         return self.code >= 0
 
 
-def read_labels(source: Any, ids: np.ndarray, column: str | int | None = None) -> Labels:
-    """The labels of these nodes, from a table of (node, label), a mapping or a generated file."""
-    if is_hdf5(source):
+def read_labels(source: LabelSource, ids: np.ndarray, column: ColumnName | None = None) -> Labels:
+    """The labels of these nodes."""
+    if isinstance(source, str | os.PathLike) and is_hdf5(source):
         require(column is None, f"{source} has one label for each node, so name no column")
         truth = read_truth(source)
         labelled = np.concatenate([truth.id, truth.unreached_id])
@@ -58,7 +63,7 @@ def read_labels(source: Any, ids: np.ndarray, column: str | int | None = None) -
     return labels
 
 
-def _from_table(source: Any, column: str | int | None) -> tuple[np.ndarray, ...]:
+def _from_table(source: Any, column: ColumnName | None) -> tuple[np.ndarray, ...]:
     from hpcdiff.io.tables.reader import read_table
 
     is_series = hasattr(source, "items") and getattr(source, "ndim", 0) == 1

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from hpcdiff.aliases import PathLike, SparseMatrix, TableSource
 from hpcdiff.arguments import public
@@ -26,13 +25,13 @@ type CascadeSource = CascadeData | TableSource | SparseMatrix
 
 
 @public
-def read_cascades(source: CascadeSource, **options: Any) -> CascadeData:
+def read_cascades(source: CascadeSource, **options: object) -> CascadeData:
     """Cascades in memory. The options are those of ReadOptions.
 
     `source` is an imported file; a path or paths in any format; a data frame, Arrow table or
     dict of columns; a SciPy sparse matrix of times, cascades by nodes; or CascadeData.
     """
-    with _opened(source, ReadOptions(**options)) as data:
+    with _opened(source, ReadOptions.of(options)) as data:
         return data.loaded()
 
 
@@ -42,13 +41,13 @@ def import_data(
     output: PathLike,
     comm: Comm = None,
     line_ids: PathLike | None = None,
-    **options: Any,
+    **options: object,
 ) -> Report:
     """Write `source` as a data file, and report what was read, merged and dropped.
 
     For formats without cascade ids, `line_ids` names a table to write: cascade, file, line.
     """
-    checked = ReadOptions(**options)
+    checked = ReadOptions.of(options)
 
     def write() -> Report:
         require(not line_ids or not _imported_file(source), "--line-ids needs the original files")
@@ -72,7 +71,7 @@ def summarise(data: CascadeData) -> Report:
 
 @contextmanager
 def shared_cascades(
-    source: CascadeSource, world: World, scratch_dir: PathLike | None, **options: Any
+    source: CascadeSource, world: World, scratch_dir: PathLike | None, **options: object
 ) -> Iterator[CascadeData]:
     """Data of which each rank reads only its slices. Collective; the root's `source` counts.
 
@@ -80,7 +79,7 @@ def shared_cascades(
     all ranks must see. The copy loses its name once they have opened it, if they share a host,
     and otherwise at the end: a network file system drops a file that another host unlinks.
     """
-    checked = ReadOptions(**options)
+    checked = ReadOptions.of(options)
     imported = world.broadcast(_imported_file(source) if world.is_root else None)
     if world.size == 1 or imported is not None:
         with _opened(imported or source, checked) as data:

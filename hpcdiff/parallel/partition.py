@@ -1,14 +1,13 @@
 """Contiguous ranges of rows, balanced by events."""
 
 import bisect
-from typing import Any
 
 import numpy as np
 
 from hpcdiff.parallel.world import World
 
 
-def boundary(offset: Any, part: int, parts: int) -> int:
+def boundary(offset: np.ndarray, part: int, parts: int) -> int:
     """The first row of `part`: the cut nearest to its fair share. Reads O(log rows) offsets."""
     rows = len(offset) - 1
     if part in (0, parts):
@@ -18,7 +17,7 @@ def boundary(offset: Any, part: int, parts: int) -> int:
     return row - 1 if row and target - offset[row - 1] < offset[row] - target else row
 
 
-def partition(offset: Any, world: World) -> np.ndarray:
+def partition(offset: np.ndarray, world: World) -> np.ndarray:
     """Bounds such that rank r owns rows bounds[r]:bounds[r + 1], which may be none."""
     starts = world.allgather(boundary(offset, world.rank, world.size))
     return np.array([*starts, len(offset) - 1], np.int64)

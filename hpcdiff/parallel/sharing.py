@@ -11,10 +11,12 @@ from hpcdiff.parallel.world import World
 _TAG = 71
 _LONGEST_NAP_SECONDS = 0.002
 
-NextTask = Callable[[int, Any], Any]
+type NextTask[Task, Outcome] = Callable[[int, Outcome | None], Task | None]
 
 
-def share_work(world: World, next_task: NextTask, work: Callable[[Any], Any]) -> None:
+def share_work[Task, Outcome](
+    world: World, next_task: NextTask[Task, Outcome], work: Callable[[Task], Outcome]
+) -> None:
     """Give each rank tasks, one at a time, until `next_task` returns None for it.
 
     The root calls `next_task(rank, outcome)` with what that rank's last `work(task)` returned,

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from hpcdiff.aliases import Axes, Figure, PathLike
 from hpcdiff.io.storage.atomic import atomic_path
 from hpcdiff.io.storage.outputs import as_figure, check_outputs
 
-_STYLE = {
+_STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
@@ -34,8 +35,7 @@ def new_figure(
     check_outputs((path, as_figure))
     columns = min(columns, panels)
     rows = -(-panels // columns)
-    with matplotlib.rc_context():
-        matplotlib.rcParams.update(_STYLE)
+    with matplotlib.rc_context(_STYLE):
         figure = matplotlib.figure.Figure((size[0] * columns, size[1] * rows), layout="constrained")
         FigureCanvasAgg(figure)
         yield figure, [figure.add_subplot(rows, columns, place + 1) for place in range(panels)]

@@ -1,6 +1,5 @@
 """Files of every released format version open whole. Never regenerate those in stored/."""
 
-import pkgutil
 import shutil
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 from support import ROOT
 
 import hpcdiff
-from hpcdiff.contents import kinds
+from hpcdiff.contents import KINDS
 from hpcdiff.io.storage.hdf5 import FORMAT_VERSION
 
 STORED = ROOT / "tests/stored"
@@ -28,9 +27,7 @@ ROWS = {
 
 def test_every_kind_has_a_file_of_the_current_version():
     stored = {hpcdiff.info(path)["kind"] for path in (STORED / str(FORMAT_VERSION)).iterdir()}
-    assert {kind.replace("-", "_") for kind in stored} == {
-        module.name for module in pkgutil.iter_modules(kinds.__path__)
-    }
+    assert stored == KINDS.keys()
 
 
 @pytest.mark.parametrize("name", ROWS)

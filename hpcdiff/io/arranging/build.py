@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from functools import partial
 from operator import call
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hpcdiff._ext import events as kernel
+from hpcdiff.aliases import ArrayLike
 from hpcdiff.errors import require
 from hpcdiff.io.arranging.grouping import offsets_of, plan_groups, transposed
 from hpcdiff.io.arranging.locality import locality_order
@@ -24,13 +24,13 @@ BYTES_PER_EVENT = 40
 
 
 def build_cascades(
-    cascade_ids: Any,
-    node_ids: Any,
-    cascade: Any,
-    node: Any,
-    time: Any,
+    cascade_ids: ArrayLike,
+    node_ids: ArrayLike,
+    cascade: ArrayLike,
+    node: ArrayLike,
+    time: ArrayLike,
     time_unit: str | None = None,
-    report: Mapping[str, Any] | None = None,
+    report: Mapping[str, object] | None = None,
 ) -> CascadeData:
     """Event i is node_ids[node[i]] joining cascade_ids[cascade[i]] at time[i].
 
@@ -43,11 +43,11 @@ def build_cascades(
 
 
 def arrange(
-    cascade_ids: Any,
-    node_ids: Any,
-    columns: dict[str, Any],
+    cascade_ids: ArrayLike,
+    node_ids: ArrayLike,
+    columns: dict[str, np.ndarray],
     time_unit: str | None,
-    report: Mapping[str, Any] | None,
+    report: Mapping[str, object] | None,
 ) -> CascadeData:
     """As build_cascades, but the ids stay in Arrow, from which a file is quicker to write.
 
@@ -110,7 +110,7 @@ def arrange(
 
 def _grouped_by_cascade(
     cascade: np.ndarray, node: np.ndarray, time: np.ndarray, cascades: int, nodes: int
-) -> tuple[np.ndarray, np.ndarray, Any]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each cascade's start and size among the packed (time, node) pairs, sorted and merged."""
     parts = event_ranges(len(time))
     start, cursors = plan_groups(cascade, cascades, parts)
@@ -146,7 +146,7 @@ def select_events(data: CascadeData, keep_mask: np.ndarray) -> CascadeData:
     )
 
 
-def _canonical(ids: Any, codes: Any, what: str) -> tuple[pa.Array, np.ndarray]:
+def _canonical(ids: ArrayLike, codes: ArrayLike, what: str) -> tuple[pa.Array, np.ndarray]:
     ids, codes = as_text(ids), np.asarray(codes)
     require(not ids.null_count, f"a {what} id is missing")
     valid = codes.dtype.kind in "iu" and codes.min() >= 0 and codes.max() < len(ids)

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import PathLike, SparseMatrix, TableSource
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.arranging.build import arrange
@@ -44,7 +43,9 @@ _LINE_READERS = {
 _FAMILIES = ({"table", "gdelt", "infopath"}, {"lines", "netinf"}, {"deephawkes"})
 
 
-def read_events(source: Any, options: ReadOptions, line_ids: PathLike | None = None) -> CascadeData:
+def read_events(
+    source: TableSource | SparseMatrix, options: ReadOptions, line_ids: PathLike | None = None
+) -> CascadeData:
     paths = as_paths(source)
     formats = [options.format or _detect_format(path, options) for path in paths or []]
     found = set(formats) - {None}
@@ -167,7 +168,7 @@ def _name_cascades(table: Table, line_ids: PathLike | None) -> None:
         write_table(line_ids, {"cascade": ids, "file": files, "line": np.concatenate(numbers)})
 
 
-def _from_matrix(matrix: Any, options: ReadOptions) -> CascadeData:
+def _from_matrix(matrix: SparseMatrix, options: ReadOptions) -> CascadeData:
     """Every stored entry is an event, a stored 0 included. Ids are row and column numbers."""
     rows, cascade = np.unique(matrix.row, return_inverse=True)
     columns, node = np.unique(matrix.col, return_inverse=True)

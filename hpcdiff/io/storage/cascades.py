@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import h5py
+import numpy as np
 
 from hpcdiff.aliases import PathLike
 from hpcdiff.io.storage.hdf5 import create_file, open_file, read_text, to_json, write_text
@@ -14,7 +14,7 @@ from hpcdiff.io.storage.hdf5 import create_file, open_file, read_text, to_json, 
 KIND = "cascades"
 
 # A NumPy array, or an HDF5 dataset that reads only the slices asked of it.
-Column = Any
+type Column = np.ndarray | h5py.Dataset
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class CascadeData:
     time: Column  # float64, in the order of the cascades' events
     time_unit: str | None  # a key of durations.SECONDS; date-times are seconds since 1970, UTC
     fingerprint: str  # a digest of the ids and events
-    report: Mapping[str, Any] = field(default_factory=dict)  # what was read, merged and dropped
+    report: Mapping[str, object] = field(default_factory=dict)  # what was read, merged and dropped
 
     @property
     def events(self) -> int:
@@ -60,7 +60,7 @@ class CascadeData:
 
 @contextmanager
 def create_cascades(
-    path: PathLike, data: CascadeData, parameters: Mapping[str, Any], seed: int = 0
+    path: PathLike, data: CascadeData, parameters: Mapping[str, object], seed: int = 0
 ) -> Iterator[h5py.File]:
     """Write a data file, to which the block may add more, such as a true network."""
     with create_file(path, KIND, parameters, seed) as file:

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import h5py
 import numpy as np
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import ArrayLike, PathLike
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.storage.atomic import atomic_path
 from hpcdiff.version import __version__
@@ -19,7 +19,7 @@ from hpcdiff.version import __version__
 FORMAT_VERSION = 1
 
 
-def is_hdf5(source: object) -> bool:
+def is_hdf5(source: object) -> TypeGuard[PathLike]:
     """Whether `source` is a path to a file that starts like HDF5, truncated or not."""
     if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
         return False
@@ -27,13 +27,13 @@ def is_hdf5(source: object) -> bool:
         return file.read(8) == b"\x89HDF\r\n\x1a\n"
 
 
-def to_json(value: Any) -> str:
+def to_json(value: object) -> str:
     """Strict JSON: arrays become lists, paths text, and numbers that are not finite null."""
     loose = json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
     return json.dumps(json.loads(loose, parse_constant=lambda _: None))
 
 
-def write_header(file: h5py.File, kind: str, parameters: Mapping[str, Any], seed: int) -> None:
+def write_header(file: h5py.File, kind: str, parameters: Mapping[str, object], seed: int) -> None:
     file.attrs.update(
         kind=kind,
         format_version=FORMAT_VERSION,
@@ -67,7 +67,7 @@ class _Sink(io.FileIO):
 
 @contextmanager
 def create_file(
-    path: PathLike, kind: str, parameters: Mapping[str, Any], seed: int = 0
+    path: PathLike, kind: str, parameters: Mapping[str, object], seed: int = 0
 ) -> Iterator[h5py.File]:
     """Write a file that appears at `path` only if the block succeeds."""
     with atomic_path(path) as partial, _Sink(partial, "r+") as sink:
@@ -106,7 +106,7 @@ def read_parameters(file: h5py.File) -> dict[str, Any]:
     return json.loads(file.attrs["parameters"])
 
 
-def write_text(group: h5py.Group, name: str, texts: Any) -> None:
+def write_text(group: h5py.Group, name: str, texts: ArrayLike) -> None:
     """Store a column of text as UTF-8. `texts` may be another file's column."""
     if isinstance(texts, h5py.Dataset):
         group.copy(texts, name)
@@ -122,7 +122,7 @@ def write_text(group: h5py.Group, name: str, texts: Any) -> None:
         group.create_dataset(name, data=read_text(texts), dtype=h5py.string_dtype("utf-8"))
 
 
-def _utf8(texts: Any) -> tuple[np.ndarray, np.ndarray]:
+def _utf8(texts: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """The texts' lengths in bytes, and all their bytes."""
     if hasattr(texts, "buffers"):
         from hpcdiff.io.ids import as_text, text_buffers
@@ -134,7 +134,7 @@ def _utf8(texts: Any) -> tuple[np.ndarray, np.ndarray]:
     return lengths, np.frombuffer(b"".join(encoded), np.uint8)
 
 
-def read_text(column: Any, rows: slice = slice(None)) -> np.ndarray:
+def read_text(column: ArrayLike, rows: slice = slice(None)) -> np.ndarray:
     """Rows of a text column, in a file or in memory, as an object array of str."""
     if hasattr(column, "to_pylist"):  # Arrow
         return np.fromiter(column[rows].to_pylist(), object)

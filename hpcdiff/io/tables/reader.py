@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from hpcdiff._ext.ids import Encoder
+from hpcdiff.aliases import TableSource
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.ids import as_arrow, to_objects
@@ -79,7 +80,7 @@ class Table:
 
 
 def read_table(
-    source: Any,
+    source: TableSource,
     fields: Sequence[Field],
     *,
     columns: Mapping[str, str | int | None] | None = None,

@@ -1,38 +1,36 @@
 """Tables for users: CSV, TSV (either may end in .gz) or Parquet, by the file's ending."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import ArrayLike, PathLike
 from hpcdiff.io.ids import as_arrow, has_any_byte, text_buffers
 from hpcdiff.io.storage.atomic import atomic_path
+from hpcdiff.io.storage.kinds import Batch
 from hpcdiff.io.storage.outputs import as_table
 from hpcdiff.io.tables.formulas import guarded
-
-Columns = Mapping[str, Any]
 
 _BATCH_CELLS = 1 << 20
 
 
-def coded(ids: Any, codes: np.ndarray) -> pa.Array:
+def coded(ids: ArrayLike, codes: np.ndarray) -> pa.Array:
     """The column ids[codes], without making each cell."""
     return pa.DictionaryArray.from_arrays(as_arrow(codes), as_arrow(ids))
 
 
-def write_table(path: PathLike, columns: Columns) -> None:
+def write_table(path: PathLike, columns: Batch) -> None:
     """Columns are arrays, lists or `coded` ids. NaN and None become empty cells."""
     with table_writer(path) as write:
         write(columns)
 
 
 @contextmanager
-def table_writer(path: PathLike) -> Iterator[Callable[[Columns], None]]:
+def table_writer(path: PathLike) -> Iterator[Callable[[Batch], None]]:
     """Yield a function that appends a batch. The file appears if the block succeeds."""
     as_table(path)
     name = Path(path).name.lower()
@@ -42,7 +40,7 @@ def table_writer(path: PathLike) -> Iterator[Callable[[Columns], None]]:
         else:
             append = _text_appender(partial, name, stack)
 
-        def write(columns: Columns) -> None:
+        def write(columns: Batch) -> None:
             arrays = [as_arrow(column) for column in columns.values()]
             append(pa.Table.from_arrays(arrays, list(columns)))
 
