@@ -47,7 +47,7 @@ def scored(model: Any, k: int, truth: Any, network: Any) -> Rows:
     }
     reports = {name: communities(model, truth=truth, **way).report for name, way in ways.items()}
     for name, report in reports.items():
-        yield {"method": name} | {key: report[key] for key in ("communities", "ars", "ami")}
+        yield {"method": name} | report("communities", "ars", "ami")
     tables = (reports["number chosen"].get(f"pairwise_{score}", [])[2:] for score in ("ars", "ami"))
     for ars, ami in zip(*tables, strict=True):
         found = {key: ars[key] for key in ("method", "communities")}
@@ -103,7 +103,7 @@ def real(args: argparse.Namespace) -> Rows:
         yield {
             "set": name,
             "communities": [found.k for found in (first, *others)],
-            **{key: first.report[key] for key in ("nodes", "silhouette", "largest", "smallest")},
+            **first.report("nodes", "silhouette", "largest", "smallest"),
             "ami_with_first": [agreement(first.labels, other.labels)["ami"] for other in others],
         }
 

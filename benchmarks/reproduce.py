@@ -14,13 +14,13 @@ from harness import hpcdiff, options, show
 from virality import virality_study
 
 from hpcdiff import generate_sbm, load_model
+from hpcdiff.community import figures as panels
 from hpcdiff.community.communities import communities
 from hpcdiff.community.layout import Excerpt
 from hpcdiff.community.learning import agreement_by_epoch
 from hpcdiff.errors import import_extra
 from hpcdiff.parallel.launcher import shared_core_environment
-from hpcdiff.plots import model as panels
-from hpcdiff.plots.figure import figure
+from hpcdiff.plots.figure import new_figure
 
 PUBLISHED = {"ars": 0.925, "ami": 0.930}
 FIRST_BLOCKS = 5  # The talk shows the first 500 nodes.
@@ -43,20 +43,21 @@ def community_study(case: str, rank_counts: list[int], figures: Path) -> dict[st
             found = communities(model, truth=data).report
             runs.append(
                 {name: trained[name] for name in ("ranks", "epochs")}
-                | {name: found[name] for name in ("communities", "ars", "ami")}
+                | found("communities", "ars", "ami")
                 | {"same_vectors": np.array_equal(vectors, first_vectors)}
             )
         compared = communities(model, truth=data, network=data).report
         curve = agreement_by_epoch(data, data)
 
-    with figure(figures / "communities-ranks.png", 1, len(runs), panel=(4.4, 3.6)) as drawn:
-        for axes, nodes, ranks in zip(np.ravel(drawn), excerpts, rank_counts, strict=True):
+    by_ranks = figures / "communities-ranks.png"
+    with new_figure(by_ranks, len(runs), len(runs), (4.4, 3.6)) as (_, drawn):
+        for axes, nodes, ranks in zip(drawn, excerpts, rank_counts, strict=True):
             panels.distances(axes, nodes)
             axes.set_title(f"{ranks} rank{'s' * (ranks > 1)}")
-    with figure(figures / "communities-training.png", 1, 2) as (left, right):
+    with new_figure(figures / "communities-training.png", 2) as (_, (left, right)):
         panels.agreement(left, curve)
         panels.node_map(right, excerpts[-1])
-    tables = {name: compared[name] for name in ("pairwise_ars", "pairwise_ami")}
+    tables = compared("pairwise_ars", "pairwise_ami")
     return {"published": PUBLISHED, "runs": runs, "by_epoch": curve, **tables}
 
 

@@ -15,24 +15,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     command(parser, run, EXAMPLE)
     add_figure(parser, "draw the description", "--output")
     add_labels(parser, "--groups", purpose="count crossings between these groups")
-    parser.add_argument(
-        "--bootstraps",
-        type=int,
-        default=1000,
-        metavar="N",
-        help="imitation data sets for the power-law test; 0 skips it (default: %(default)s)",
-    )
+    imitations = "imitation data sets for the power-law test; 0 skips it (default: 1000)"
+    parser.add_argument("--bootstraps", metavar="N", help=imitations)
     add_seed(parser)
     add_data(parser)
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.description.describe import describe
+    from hpcdiff.description.figures import draw
 
     options = given(args, ("groups", "label_column", "bootstraps", "seed"))
     description = describe(args.data, **options, **given_parameters(args))
     if args.output:
-        from hpcdiff.description.figures import draw
-
         draw(description, args.output)
     return description.report

@@ -37,4 +37,4 @@ def run(args: argparse.Namespace, world: World) -> Report:
     options = given(args, ("labels", "label_column", "k", "nodes", "seed"))
     source = args.data[0] if len(args.data) == 1 else args.data
     plot(source, args.output, args.figure, **options, **given_parameters(args))
-    return {"output": args.output}
+    return Report(output=args.output)

@@ -12,7 +12,6 @@ from hpcdiff.community.nearest import Search, directions, searching
 from hpcdiff.community.refinement import Responses, refine
 from hpcdiff.errors import require
 from hpcdiff.memory import require_memory
-from hpcdiff.parallel.world import allowed_cores
 from hpcdiff.rng import generator
 
 _KEPT_SHARE = 0.7  # of the clusters, at each level
@@ -71,12 +70,11 @@ def cluster(
     require(threads is None or threads >= 1, f"threads must be at least 1, not {threads}")
     require_memory(3 * vectors.nbytes + 200 * count, "clustering", "train with a lower --dim")
     points = centred_directions(vectors)
-    cores = len(allowed_cores())
-    with searching(min(threads or cores, cores), generator(seed, "pivots")) as search:
+    with searching(threads, generator(seed, "pivots")) as search:
         finder = _Finder(search, seed)
         partition = finder.from_samples(points, k).settled(search, _FINAL_PASSES)
         if responses is not None and partition.k > 1:
-            partition = refine(partition, Responses(responses), k is not None, search.each)
+            partition = refine(partition, Responses(responses), k is not None, threads)
         level = finder.judged(partition)
     by_size = np.argsort(-level.partition.sizes, kind="stable")
     return np.argsort(by_size).astype(np.int32)[level.partition.labels], level.silhouette
@@ -103,7 +101,7 @@ class _Finder:
         return self._best(points, k).partition
 
     def _extended(self, points: np.ndarray, rows: np.ndarray, sample: Partition) -> Partition:
-        labels = self._search.quick(points, directions(sample.sums)).centre[:, 0]
+        labels = self._search.nearest(points, directions(sample.sums)).centre[:, 0]
         labels[rows] = sample.labels
         return Partition(points, labels)
 

@@ -1,19 +1,25 @@
 """A model's communities, and their agreement with true labels and with a network's."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import ColumnName, Columns, PathLike
+from hpcdiff.arguments import public
+from hpcdiff.community.agreement import agreement
 from hpcdiff.community.clustering import cluster
 from hpcdiff.community.network_communities import Network
-from hpcdiff.community.nodes import NodeVectors, node_vectors
+from hpcdiff.community.nodes import ModelSource, NodeVectors, node_vectors
 from hpcdiff.errors import require
-from hpcdiff.io.labels import find_rows, read_labels
-from hpcdiff.io.sources import read_cascades
-from hpcdiff.parallel.world import joined
+from hpcdiff.graphs.sources import GraphSource
+from hpcdiff.io.labels import LabelSource, find_rows, read_labels
+from hpcdiff.io.read_options import ReadOptions
+from hpcdiff.io.sources import CascadeSource, read_cascades
+from hpcdiff.io.storage.outputs import as_table, check_outputs
+from hpcdiff.parallel.world import Comm, joined
+from hpcdiff.parameters import split_options
+from hpcdiff.report import Report
 
 
 @dataclass(frozen=True)
@@ -22,16 +28,17 @@ class Communities:
 
     node_ids: np.ndarray
     labels: np.ndarray
-    report: dict[str, Any]
+    report: Report
 
     @property
     def k(self) -> int:
         return self.report["communities"]
 
-    def columns(self) -> dict[str, np.ndarray]:
+    def columns(self) -> Columns:
         """The table that `save` writes, fit for pandas.DataFrame."""
         return {"node": self.node_ids, "community": self.labels}
 
+    @public
     def save(self, path: PathLike) -> None:
         from hpcdiff.io.tables.writer import write_table
 
@@ -41,20 +48,21 @@ class Communities:
         return f"Communities({self.k} communities of {len(self.labels)} nodes)"
 
 
+@public
 def communities(
-    model: Any,
+    model: ModelSource,
     k: int | None = None,
     *,
-    data: Any = None,
+    data: CascadeSource | None = None,
     vectors_only: bool = False,
-    truth: Any = None,
-    label_column: str | int | None = None,
-    network: Any = None,
+    truth: LabelSource | None = None,
+    label_column: ColumnName | None = None,
+    network: GraphSource | None = None,
     output: PathLike | None = None,
     seed: int = 0,
     threads: int | None = None,
-    comm: Any = None,
-    **reading: Any,
+    comm: Comm = None,
+    **reading: object,
 ) -> Communities:
     """Cluster the nodes of a model file, a Model, a fitted estimator or an array of vectors.
 
@@ -64,14 +72,11 @@ def communities(
     """
 
     def find() -> Communities:
+        split_options(reading, ReadOptions)
         require(data is None or not vectors_only, "give either data or vectors_only, not both")
         require(data is not None or not reading, f"{', '.join(reading)}: no data was given")
         require(truth is not None or label_column is None, "a label column needs true labels")
-        if output is not None:
-            from hpcdiff.io.tables.writer import check_table_path
-
-            check_table_path(output)
-            check_writable(output, [model, data, truth, network])
+        check_outputs((output, as_table), inputs=[model, data, truth, network])
         nodes = node_vectors(model, with_responses=data is None and not vectors_only)
         responses = _responses(nodes, data, reading)
         true = None if truth is None else read_labels(truth, nodes.id, label_column)
@@ -94,7 +99,7 @@ def communities(
             others["truth"] = true.code
         if graph is not None:
             others |= graph.communities(seed)
-        result = Communities(nodes.id, labels, report | _compared(labels, others))
+        result = Communities(nodes.id, labels, Report(report | _compared(labels, others)))
         if output is not None:
             result.save(output)
         return result
@@ -103,7 +108,9 @@ def communities(
         return world.on_root(find)
 
 
-def _responses(nodes: NodeVectors, data: Any, reading: dict[str, Any]) -> csr_array | None:
+def _responses(
+    nodes: NodeVectors, data: CascadeSource | None, reading: dict[str, object]
+) -> csr_array | None:
     """Ones in a matrix of the model's nodes by cascades."""
     if data is None:
         if nodes.partner is None or nodes.events is None:
@@ -124,12 +131,10 @@ def _ones(partner: np.ndarray, offset: np.ndarray) -> csr_array:
     return csr_array((np.ones(len(partner), bool), partner, offset))
 
 
-def _compared(labels: np.ndarray, others: dict[str, np.ndarray]) -> dict[str, Any]:
+def _compared(labels: np.ndarray, others: dict[str, np.ndarray]) -> Report:
     """Each pair of labellings is scored on the nodes that both cover."""
     if not others:
-        return {}
-    from hpcdiff.community.agreement import agreement
-
+        return Report()
     methods = {"model": labels, **others}
     scores = {}
     for place, (name, first) in enumerate(methods.items()):
@@ -137,9 +142,7 @@ def _compared(labels: np.ndarray, others: dict[str, np.ndarray]) -> dict[str, An
             both = (first >= 0) & (second >= 0)
             require(both.any(), "none of the labelled nodes is in the network")
             scores[name, other] = scores[other, name] = agreement(first[both], second[both])
-    report: dict[str, Any] = {}
-    if "truth" in others:
-        report = {**scores["model", "truth"]}
+    report = Report(scores.get(("model", "truth"), {}))
     if others.keys() - {"truth"}:
         for score in "ars", "ami":
             report[f"pairwise_{score}"] = [

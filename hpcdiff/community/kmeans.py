@@ -62,7 +62,7 @@ class Partition:
         A larger cluster is likelier beforehand, as in a mixture model.
         """
         prior = (self.cosine_per_nat * np.log(self.sizes / self.sizes.max())).astype(np.float32)
-        found = search.quick(self.points, directions(self.sums), self.labels, bonus=prior)
+        found = search.nearest(self.points, directions(self.sums), self.labels, bonus=prior)
         length = self.lengths[self.labels]
         dot = found.own_similarity * length
         with_others = (dot - 1) / np.sqrt(np.maximum(length**2 - 2 * dot + 1, _TINY))
@@ -87,7 +87,7 @@ class Partition:
         two small, distinct clusters would merge before the halves of a large one.
         """
         centres, top = directions(self.sums), min(_MERGE_CANDIDATES, self.k - 1)
-        found = search.quick(centres, centres, np.arange(self.k), top)
+        found = search.nearest(centres, centres, np.arange(self.k), top)
         first, second = np.repeat(np.arange(self.k), top), found.centre.ravel()
         a, b = (self.lengths[ends].astype(np.float64) for ends in (first, second))
         losses = a + b - np.sqrt(np.maximum(a**2 + b**2 + 2 * a * b * found.similarity.ravel(), 0))
@@ -131,7 +131,7 @@ class Partition:
         rows = np.sort(rng.choice(count, min(count, _SILHOUETTE_POINTS), replace=False))
         own = self.labels[rows]
         means = self.sums / self.sizes[:, None].astype(np.float32)
-        found = search.exact(self.points[rows], means, own)
+        found = search.nearest(self.points[rows], means, own, exact=True)
         size = self.sizes[own]
         inside = (1 - found.own_similarity) * size / np.maximum(size - 1, 1)
         outside = 1 - found.similarity[:, 0]

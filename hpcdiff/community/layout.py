@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from hpcdiff.aliases import ColumnName
 from hpcdiff.community.communities import communities
 from hpcdiff.community.nearest import directions
-from hpcdiff.community.nodes import node_vectors
+from hpcdiff.community.nodes import ModelSource, node_vectors
 from hpcdiff.embedding.history import History
-from hpcdiff.embedding.model import KIND, read_history
+from hpcdiff.embedding.model import load_model
 from hpcdiff.errors import require
-from hpcdiff.io.labels import Labels, read_labels
-from hpcdiff.io.storage.hdf5 import is_hdf5, open_file
+from hpcdiff.io.labels import Labels, LabelSource, read_labels
+from hpcdiff.io.read_options import column_setting
+from hpcdiff.parameters import Checked, seed_setting, setting
 from hpcdiff.rng import generator
 
 MOST_NODES = 3000
@@ -63,32 +65,30 @@ def excerpt(vectors: np.ndarray, labels: Labels, nodes: int = 500, seed: int = 0
     return Excerpt(chosen, vectors[chosen], place, [str(n) for n in labels.names[groups]])
 
 
-@dataclass(frozen=True)
-class ModelView:
+@dataclass(eq=False)
+class ModelView(Checked):
     """What the figures of a model show, each part worked out only if it is drawn."""
 
-    model: Any
-    labels: Any = None  # by default, the model's own communities
-    label_column: str | int | None = None
-    k: int | None = None
-    nodes: int = 500
-    seed: int = 0
+    model: ModelSource
+    labels: LabelSource | None = setting(object, None, "by default, the model's own communities")
+    label_column: ColumnName | None = column_setting("label")
+    k: int | None = setting(int, None, "the number of communities to find")
+    nodes: int = setting(int, 500, "how many to show")
+    seed: int = seed_setting()
 
     @cached_property
     def excerpt(self) -> Excerpt:
         require(self.labels is None or self.k is None, "give either labels or k, not both")
         require(self.labels is not None or self.label_column is None, "a label column needs labels")
+        nodes = node_vectors(self.model)
         if self.labels is None:
             found = communities(self.model, self.k, seed=self.seed)
-            nodes, labels = node_vectors(self.model), Labels(found.labels, np.arange(found.k))
+            labels = Labels(found.labels, np.arange(found.k))
         else:
-            nodes = node_vectors(self.model)
             labels = read_labels(self.labels, nodes.id, self.label_column)
         return excerpt(nodes.vector, labels, self.nodes, self.seed)
 
     @property
     def history(self) -> History:
-        if not is_hdf5(self.model):
-            return getattr(self.model, "model_", self.model).history
-        with open_file(self.model, KIND) as file:
-            return read_history(file)
+        model: Any = getattr(self.model, "model_", self.model)
+        return load_model(model, only=()).history

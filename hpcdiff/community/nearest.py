@@ -1,13 +1,13 @@
 """The centres most like each point, by cosine, with the same result on any number of threads."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+
+from hpcdiff.parallel.threads import in_threads
 
 _BLOCK_CELLS = 1 << 18  # A block of similarities stays in the second-level cache.
 _LEAST_BLOCK_ROWS = 128
@@ -15,7 +15,7 @@ _EXACT_PAIRS = 2e8
 _PIVOTS = 256
 _SHORTLIST = 512
 
-Mapper = Callable[..., Iterable[Any]]
+type _Task = tuple[slice | np.ndarray, np.ndarray | None]  # points, and the centres they see
 
 
 def directions(vectors: np.ndarray) -> np.ndarray:
@@ -33,56 +33,24 @@ class Matches:
     own_similarity: np.ndarray  # to the centre that was left out of the search
 
 
+@dataclass(frozen=True)
 class Search:
-    """`each` maps a function over tasks, on however many threads."""
+    threads: int | None
+    rng: np.random.Generator
 
-    def __init__(self, each: Mapper, rng: np.random.Generator) -> None:
-        self.each, self._rng = each, rng
-
-    def exact(
+    def nearest(
         self,
         points: np.ndarray,
         centres: np.ndarray,
         own: np.ndarray | None = None,
         top: int = 1,
         bonus: np.ndarray | None = None,
+        exact: bool = False,
     ) -> Matches:
         """Each point's `top` best centres, leaving out its `own`.
 
         A centre's `bonus` is added to its similarities, but not to `own_similarity`.
         """
-        tasks = [(rows, None) for rows in _blocks(len(points), len(centres))]
-        return self._run(points, centres, own, top, bonus, tasks)
-
-    def quick(
-        self,
-        points: np.ndarray,
-        centres: np.ndarray,
-        own: np.ndarray | None = None,
-        top: int = 1,
-        bonus: np.ndarray | None = None,
-    ) -> Matches:
-        """As `exact`, but in a large search a point sees only the centres near its pivot.
-
-        Pivots are drawn anew for each search, so a centre missed once is found later.
-        """
-        if len(centres) <= 2 * _SHORTLIST or len(points) * len(centres) <= _EXACT_PAIRS:
-            return self.exact(points, centres, own, top, bonus)
-        pivots = centres[self._rng.choice(len(centres), _PIVOTS, replace=False)]
-        pivot_of = self.exact(points, pivots).centre[:, 0].astype(np.int16)
-        cuts = np.cumsum(np.bincount(pivot_of, minlength=_PIVOTS))[:-1]
-        cells = np.split(np.argsort(pivot_of, kind="stable"), cuts)
-        shortlists = np.argpartition(-pivots @ centres.T, _SHORTLIST)[:, :_SHORTLIST]
-        tasks = [
-            (cell[rows], np.sort(shortlist))
-            for cell, shortlist in zip(cells, shortlists, strict=True)
-            for rows in _blocks(len(cell), _SHORTLIST // 4)
-        ]
-        return self._run(points, centres, own, top, bonus, tasks)
-
-    def _run(
-        self, points: np.ndarray, centres: np.ndarray, own: Any, top: int, bonus: Any, tasks: Any
-    ) -> Matches:
         count = len(points)
         found = Matches(
             np.empty((count, top), np.int32),
@@ -90,7 +58,7 @@ class Search:
             np.zeros(count, np.float32),
         )
 
-        def search(task: tuple[Any, Any]) -> None:
+        def search(task: _Task) -> None:
             rows, shortlist = task
             block = points[rows]
             scores = block @ (centres if shortlist is None else centres[shortlist]).T
@@ -98,7 +66,7 @@ class Search:
             if own is not None and shortlist is None:
                 found.own_similarity[rows] = scores[each_row, own[rows]]
                 scores[each_row, own[rows]] = -np.inf
-            elif own is not None:
+            elif own is not None and shortlist is not None:
                 found.own_similarity[rows] = np.einsum("ij,ij->i", block, centres[own[rows]])
                 place = np.searchsorted(shortlist, own[rows]) % len(shortlist)
                 listed = shortlist[place] == own[rows]
@@ -111,8 +79,26 @@ class Search:
                 found.similarity[rows, rank] = scores[each_row, best]
                 scores[each_row, best] = -np.inf
 
-        list(self.each(search, tasks))
+        in_threads(search, self._tasks(points, centres, exact), threads=self.threads)
         return found
+
+    def _tasks(self, points: np.ndarray, centres: np.ndarray, exact: bool) -> list[_Task]:
+        """In a large search that need not be exact, a point sees only the centres near its pivot.
+
+        Pivots are drawn anew for each search, so a centre missed once is found later.
+        """
+        if exact or len(centres) <= 2 * _SHORTLIST or len(points) * len(centres) <= _EXACT_PAIRS:
+            return [(rows, None) for rows in _blocks(len(points), len(centres))]
+        pivots = centres[self.rng.choice(len(centres), _PIVOTS, replace=False)]
+        pivot_of = self.nearest(points, pivots, exact=True).centre[:, 0].astype(np.int16)
+        cuts = np.cumsum(np.bincount(pivot_of, minlength=_PIVOTS))[:-1]
+        cells = np.split(np.argsort(pivot_of, kind="stable"), cuts)
+        shortlists = np.argpartition(-pivots @ centres.T, _SHORTLIST)[:, :_SHORTLIST]
+        return [
+            (cell[rows], np.sort(shortlist))
+            for cell, shortlist in zip(cells, shortlists, strict=True)
+            for rows in _blocks(len(cell), _SHORTLIST // 4)
+        ]
 
 
 def _blocks(points: int, centres: int) -> list[slice]:
@@ -121,7 +107,7 @@ def _blocks(points: int, centres: int) -> list[slice]:
 
 
 @contextmanager
-def searching(threads: int, rng: np.random.Generator) -> Iterator[Search]:
+def searching(threads: int | None, rng: np.random.Generator) -> Iterator[Search]:
     """Blocks have fixed shapes and BLAS runs each on one thread, so rounding never varies."""
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-        yield Search(pool.map if threads > 1 else map, rng)
+    with threadpool_limits(1, "blas"):
+        yield Search(threads, rng)

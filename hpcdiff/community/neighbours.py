@@ -1,26 +1,27 @@
 """The nodes whose vectors point most nearly the same way as a given node's."""
 
 import difflib
-from typing import Any
 
 import numpy as np
 
-from hpcdiff.community.nodes import node_vectors
+from hpcdiff.arguments import public
+from hpcdiff.community.nodes import ModelSource, node_vectors
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.parallel.world import joined
+from hpcdiff.parallel.world import Comm, joined
 
 _MOST_IDS_TO_SUGGEST_FROM = 100_000
 
 
+@public
 def neighbours(
-    model: Any, node: object, top: int = 10, *, min_events: int = 0, comm: Any = None
-) -> list[dict[str, Any]]:
+    model: ModelSource, node: object, top: int = 10, *, min_events: int = 0, comm: Comm = None
+) -> list[dict[str, str | float]]:
     """Rows of node, similarity (the cosine) and events, the most similar first.
 
     `min_events` leaves out nodes seen less often, whose vectors are mostly noise.
     """
 
-    def find() -> list[dict[str, Any]]:
+    def find() -> list[dict]:
         require(top >= 1, f"top must be at least 1, not {top}")
         nodes = node_vectors(model)
         row = _row_of(str(node), nodes.id)

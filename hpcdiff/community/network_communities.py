@@ -1,13 +1,15 @@
 """The four classic algorithms, which are given the network that the model never sees."""
 
+import os
 import random
-from typing import Any
 
 import numpy as np
 
 from hpcdiff.errors import import_extra, require
+from hpcdiff.graphs.sources import GraphSource, load_graph
 from hpcdiff.io.labels import find_rows
 from hpcdiff.io.storage.hdf5 import is_hdf5
+from hpcdiff.io.storage.truth import read_truth
 from hpcdiff.progress import note
 from hpcdiff.rng import stream_key
 
@@ -23,7 +25,7 @@ ALGORITHMS = {
 class Network:
     """An undirected, unweighted network, read and matched to the model's nodes."""
 
-    def __init__(self, source: Any, ids: np.ndarray) -> None:
+    def __init__(self, source: GraphSource, ids: np.ndarray) -> None:
         self._igraph = import_extra("igraph", "analysis")
         network_ids, edges = _read(source)
         self._rows = find_rows(ids, network_ids)
@@ -32,7 +34,9 @@ class Network:
             f"the network has ids such as {network_ids[0]!r}, and none of the model's, "
             f"such as {ids[0]!r}",
         )
-        self._graph = self._igraph.Graph(len(network_ids), edges)
+        # Given an array, igraph converts it by a call that NumPy has deprecated.
+        pairs = memoryview(np.ascontiguousarray(edges, np.intp))
+        self._graph = self._igraph.Graph(len(network_ids), pairs)
 
     def communities(self, seed: int) -> dict[str, np.ndarray]:
         """Each algorithm's labels for the model's nodes; -1 where the network lacks the node."""
@@ -52,11 +56,8 @@ class Network:
         return found
 
 
-def _read(source: Any) -> tuple[np.ndarray, np.ndarray]:
-    from hpcdiff.graphs.sources import load_graph
-    from hpcdiff.io.storage.truth import read_truth
-
-    if is_hdf5(source):
+def _read(source: GraphSource) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(source, str | os.PathLike) and is_hdf5(source):
         truth = read_truth(source)
         return np.concatenate([truth.id, truth.unreached_id]), truth.edges
     graph = load_graph(source, directed=False).stored()

@@ -5,7 +5,8 @@ from scipy.sparse import csr_array
 
 from hpcdiff._ext.membership import Presence
 from hpcdiff.community.kmeans import Partition
-from hpcdiff.community.nearest import Mapper, directions
+from hpcdiff.community.nearest import directions
+from hpcdiff.parallel.threads import in_threads
 
 _SHRINKAGE = 0.5  # the weight of all nodes' distribution over cascades, beside a community's own
 _MOST_RIVALS = 256
@@ -25,7 +26,7 @@ class Responses:
             for side in (matrix, matrix.tocsc())
         )
 
-    def rivals(self, labels: np.ndarray, each: Mapper = map) -> tuple[np.ndarray, np.ndarray]:
+    def rivals(self, labels: np.ndarray, threads: int | None = 1) -> tuple[np.ndarray, np.ndarray]:
         """Each node's best other community, and the log-likelihood that it would gain there."""
         count, totals = len(labels), np.bincount(labels, np.diff(self._by_node[0]))
         labels = labels.astype(np.int32)
@@ -35,15 +36,17 @@ class Responses:
         def compare(first: int) -> None:
             presence.rivals(*self._by_node, first, min(first + _NODES_PER_TASK, count), *found)
 
-        list(each(compare, range(0, count, _NODES_PER_TASK)))
+        in_threads(compare, range(0, count, _NODES_PER_TASK), threads=threads)
         return found
 
 
-def refine(start: Partition, responses: Responses, keep_all: bool, each: Mapper) -> Partition:
+def refine(
+    start: Partition, responses: Responses, keep_all: bool, threads: int | None
+) -> Partition:
     """A node moves only where its vector finds it credible. `keep_all` empties no community."""
     centres, labels = directions(start.sums), start.labels.copy()
     for _ in range(_PASSES):
-        rival, advantage = responses.rivals(labels, each)
+        rival, advantage = responses.rivals(labels, threads)
         movers = np.flatnonzero(advantage > _LEAST_ADVANTAGE)
         first, new = (
             np.einsum("ij,ij->i", start.points[movers], centres[to[movers]])

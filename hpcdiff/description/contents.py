@@ -1,7 +1,6 @@
 """A data file's summary and tables."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -9,17 +8,19 @@ from hpcdiff.aliases import PathLike
 from hpcdiff.io.sources import summarise
 from hpcdiff.io.storage.cascades import KIND, open_cascades
 from hpcdiff.io.storage.hdf5 import open_file, read_text
-from hpcdiff.io.storage.kinds import Kind, Tables
+from hpcdiff.io.storage.kinds import Batch, Kind, Tables
+from hpcdiff.io.storage.truth import read_truth
+from hpcdiff.report import Report
 
 _BATCH_EVENTS = 1 << 22
 
 
-def info(path: PathLike) -> dict[str, Any]:
+def info(path: PathLike) -> Report:
     with open_cascades(path) as data:
-        return {**summarise(data), "fingerprint": data.fingerprint}
+        return Report(summarise(data), fingerprint=data.fingerprint)
 
 
-def _events(path: PathLike) -> Iterator[dict[str, Any]]:
+def _events(path: PathLike) -> Iterator[Batch]:
     from hpcdiff.io.ids import as_text
     from hpcdiff.io.tables.writer import coded
 
@@ -36,7 +37,7 @@ def _events(path: PathLike) -> Iterator[dict[str, Any]]:
             }
 
 
-def _cascades(path: PathLike) -> dict[str, Any]:
+def _cascades(path: PathLike) -> Batch:
     with open_cascades(path) as data:
         offset, time = data.cascades.offset[:], data.time[:]
         return {
@@ -47,30 +48,25 @@ def _cascades(path: PathLike) -> dict[str, Any]:
         }
 
 
-def _nodes(path: PathLike) -> dict[str, Any]:
+def _nodes(path: PathLike) -> Batch:
     with open_cascades(path) as data:
         return {"node": read_text(data.nodes.id), "events": np.diff(data.nodes.offset[:])}
 
 
-def _truth(path: PathLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The ids and blocks of all nodes, reached or not, and the edges between them."""
-    with open_file(path, KIND) as file:
-        truth = file["truth"]
-        ids = np.concatenate([read_text(file["nodes/id"]), read_text(truth["unreached_id"])])
-        blocks = np.concatenate([truth["block"][:], truth["unreached_block"][:]])
-        return ids, blocks, truth["edges"][:]
+def _blocks(path: PathLike) -> Batch:
+    truth = read_truth(path)
+    return {
+        "node": np.concatenate([truth.id, truth.unreached_id]),
+        "community": np.concatenate([truth.block, truth.unreached_block]),
+    }
 
 
-def _blocks(path: PathLike) -> dict[str, Any]:
-    ids, blocks, _ = _truth(path)
-    return {"node": ids, "community": blocks}
-
-
-def _network(path: PathLike) -> dict[str, Any]:
+def _network(path: PathLike) -> Batch:
     from hpcdiff.io.tables.writer import coded
 
-    ids, _, edges = _truth(path)
-    return {"source": coded(ids, edges[:, 0]), "target": coded(ids, edges[:, 1])}
+    truth = read_truth(path)
+    ids = np.concatenate([truth.id, truth.unreached_id])
+    return {"source": coded(ids, truth.edges[:, 0]), "target": coded(ids, truth.edges[:, 1])}
 
 
 def tables(path: PathLike) -> Tables:

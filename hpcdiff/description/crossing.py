@@ -1,7 +1,5 @@
 """How often cascades cross from one group of nodes to another, and how large those grow."""
 
-from typing import Any
-
 import numpy as np
 
 from hpcdiff.io.labels import Labels
@@ -33,7 +31,7 @@ class Crossing:
         self._crossed_early = (early != early[:, :1]).any(axis=1)
         self._early_sizes = self.sizes[long_enough]
 
-    def report(self) -> dict[str, Any]:
+    def report(self) -> dict[str, object]:
         counted = np.minimum(self.groups, _MOST_GROUPS_COUNTED)
         early = self._crossed_early
         return {
@@ -62,7 +60,7 @@ class Crossing:
         staying = [groups @ shares**count for count in reports]
         return max(0.0, 1 - float(cascades @ staying) / len(self.sizes))
 
-    def _by_home(self) -> list[dict[str, Any]]:
+    def _by_home(self) -> list[dict[str, object]]:
         started = np.bincount(self._home)
         rows = []
         for group in np.argsort(-started, kind="stable")[:_GROUPS_LISTED]:
@@ -80,7 +78,7 @@ class Crossing:
         return rows
 
 
-def _sizes(sizes: np.ndarray, chosen: np.ndarray) -> dict[str, Any]:
+def _sizes(sizes: np.ndarray, chosen: np.ndarray) -> dict[str, object]:
     return {
         "cascades": int(chosen.sum()),
         "share": float(chosen.mean()),

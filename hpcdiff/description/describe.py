@@ -1,19 +1,21 @@
 """What a set of cascades looks like, before any model."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 
+from hpcdiff.aliases import ColumnName
+from hpcdiff.arguments import public
 from hpcdiff.description.crossing import Crossing
 from hpcdiff.description.power_law import LEAST_TAIL, PowerLaw, fit_power_law
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import require
-from hpcdiff.io.labels import read_labels
-from hpcdiff.io.sources import shared_cascades
+from hpcdiff.io.labels import LabelSource, read_labels
+from hpcdiff.io.sources import CascadeSource, shared_cascades
 from hpcdiff.io.storage.cascades import CascadeData, Rows
 from hpcdiff.io.storage.hdf5 import read_text
-from hpcdiff.parallel.world import World, joined
+from hpcdiff.parallel.world import Comm, World, joined
+from hpcdiff.report import Report
 
 SIZE_CLASSES = {"smaller half": 0, "next 40%": 0.5, "next 9%": 0.9, "largest 1%": 0.99}
 
@@ -27,7 +29,7 @@ _LISTED = 5
 class Description:
     """`report` is what the command prints. Times are in its `time_unit`."""
 
-    report: dict[str, Any]
+    report: Report
     sizes: np.ndarray  # of each cascade
     durations: np.ndarray
     node_events: np.ndarray
@@ -40,15 +42,16 @@ class Description:
         return f"Description({len(self.sizes)} cascades over {len(self.node_events)} nodes)"
 
 
+@public
 def describe(
-    source: Any,
+    source: CascadeSource,
     *,
-    groups: Any = None,
-    label_column: str | int | None = None,
+    groups: LabelSource | None = None,
+    label_column: ColumnName | None = None,
     bootstraps: int = 1000,
     seed: int = 0,
-    comm: Any = None,
-    **reading: Any,
+    comm: Comm = None,
+    **reading: object,
 ) -> Description:
     """Describe anything that `read_cascades` takes, with its options.
 
@@ -109,7 +112,7 @@ def _described(
     }
     if crossing is not None:
         report["crossing"] = crossing.report()
-    return Description(report, sizes, durations, node_events, times, growth, law, crossing)
+    return Description(Report(report), sizes, durations, node_events, times, growth, law, crossing)
 
 
 def _id(rows: Rows, row: int) -> str:

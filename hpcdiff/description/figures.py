@@ -1,11 +1,8 @@
 """Figures of a set of cascades."""
 
-from typing import Any
-
 import numpy as np
-from matplotlib.colors import LogNorm
 
-from hpcdiff.aliases import PathLike
+from hpcdiff.aliases import Axes, Figure, PathLike
 from hpcdiff.description.describe import Description
 from hpcdiff.description.power_law import tail_chances
 from hpcdiff.errors import require
@@ -15,8 +12,10 @@ _MOST_POINTS = 400
 _LONGEST_LINE = 1 << 20
 
 
-def draw(description: Description, output: PathLike, figure: str | None = None) -> list[str]:
-    """Draw one of PANELS, or all that apply, and return their names."""
+def draw(
+    description: Description, output: PathLike | None = None, figure: str | None = None
+) -> Figure:
+    """Draw one of PANELS, or all that apply."""
     panels = dict(PANELS)
     if description.crossing is None:
         require(figure != "crossing", "the crossing figure needs the nodes' groups (--groups)")
@@ -24,7 +23,7 @@ def draw(description: Description, output: PathLike, figure: str | None = None) 
     return draw_panels(panels, description, output, figure)
 
 
-def _survival(axes: Any, values: np.ndarray, **style: Any) -> None:
+def _survival(axes: Axes, values: np.ndarray, label: str | None = None) -> None:
     """The share of the values that are at least x."""
     distinct, counts = np.unique(values, return_counts=True)
     share = np.cumsum(counts[::-1])[::-1] / len(values)
@@ -32,7 +31,7 @@ def _survival(axes: Any, values: np.ndarray, **style: Any) -> None:
         ranks = np.geomspace(1, len(distinct), _MOST_POINTS).astype(int)
         kept = np.union1d(ranks - 1, len(distinct) - ranks)
         distinct, share = distinct[kept], share[kept]
-    axes.loglog(distinct, share, ".", markersize=4, **style)
+    axes.loglog(distinct, share, ".", markersize=4, label=label)
 
 
 def _time_label(what: str, description: Description) -> str:
@@ -40,30 +39,30 @@ def _time_label(what: str, description: Description) -> str:
     return f"{what} ({unit})" if unit else what
 
 
-def _no_durations(axes: Any) -> None:
+def _no_durations(axes: Axes) -> None:
     axes.text(0.5, 0.5, "every cascade lasts no time", ha="center", transform=axes.transAxes)
     axes.set_axis_off()
 
 
-def sizes(axes: Any, description: Description) -> None:
+def sizes(axes: Axes, description: Description) -> None:
     _survival(axes, description.sizes)
     axes.set(title="Sizes", xlabel="nodes reached", ylabel="share of cascades at least as large")
 
 
-def durations(axes: Any, description: Description) -> None:
+def durations(axes: Axes, description: Description) -> None:
     lasting = description.durations > 0
     if not lasting.any():
         return _no_durations(axes)
     duration, size = description.durations[lasting], description.sizes[lasting]
     size_edges = np.unique(np.geomspace(size.min(), size.max() + 1, 40).round()) - 0.5
     edges = np.geomspace(duration.min() / 1.1, duration.max() * 1.1, 50), size_edges
-    cells = axes.hist2d(duration, size, edges, norm=LogNorm(vmin=1), rasterized=True)[-1]
+    cells = axes.hist2d(duration, size, edges, norm="log", vmin=1, rasterized=True)[-1]
     axes.figure.colorbar(cells, label="cascades")
     axes.set(title="Size against duration", xscale="log", yscale="log", ylabel="nodes reached")
     axes.set_xlabel(_time_label("duration", description))
 
 
-def growth(axes: Any, description: Description) -> None:
+def growth(axes: Axes, description: Description) -> None:
     if not description.growth:
         return _no_durations(axes)
     for name, curve in reversed(description.growth.items()):
@@ -73,7 +72,7 @@ def growth(axes: Any, description: Description) -> None:
     axes.set(title="Growth", xlabel=xlabel, ylabel="mean nodes reached")
 
 
-def reports(axes: Any, description: Description) -> None:
+def reports(axes: Axes, description: Description) -> None:
     _survival(axes, description.node_events)
     if law := description.power_law:
         chances = tail_chances(law.alpha, law.xmin, min(law.largest - law.xmin, _LONGEST_LINE) + 1)
@@ -87,7 +86,7 @@ def reports(axes: Any, description: Description) -> None:
     axes.set(title="Reports per node", xlabel="reports", ylabel="share of nodes with as many")
 
 
-def crossing(axes: Any, description: Description) -> None:
+def crossing(axes: Axes, description: Description) -> None:
     found = description.crossing
     assert found is not None
     for name, chosen in ("stay in one group", found.groups == 1), ("cross", found.groups > 1):

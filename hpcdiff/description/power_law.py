@@ -1,12 +1,13 @@
 """Clauset, Shalizi and Newman's test of whether counts have a power-law tail."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from hpcdiff._ext.power_law import fit_tail
-from hpcdiff.errors import require
+from hpcdiff.aliases import ArrayLike
+from hpcdiff.arguments import public
+from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.rng import generator
 
 LEAST_TAIL = 50
@@ -36,12 +37,17 @@ class PowerLaw:
         return "plausible"
 
 
-def fit_power_law(counts: Any, bootstraps: int = 1000, seed: int = 0) -> PowerLaw | None:
+@public
+def fit_power_law(counts: ArrayLike, bootstraps: int = 1000, seed: int = 0) -> PowerLaw | None:
     """None if there are too few counts, or too few different ones, to fit a tail."""
     require(bootstraps >= 0, f"bootstraps must not be negative, not {bootstraps}")
-    counts = np.asarray(counts)
-    require(((counts >= 1) & (counts % 1 == 0)).all(), "counts must be whole numbers from 1 up")
-    value, repeats = np.unique(counts.astype(np.int64), return_counts=True)
+    try:
+        values = np.asarray(counts, float)
+    except TypeError, ValueError:
+        raise HpcdiffError(f"counts must be numbers, not {counts!r:.80}") from None
+    whole = (values >= 1) & (values < np.inf) & (values == np.floor(values))
+    require(whole.all(), "counts must be whole numbers from 1 up")
+    value, repeats = np.unique(values.astype(np.int64), return_counts=True)
     start, alpha, distance = fit_tail(value, repeats, LEAST_TAIL)
     if start < 0:
         return None

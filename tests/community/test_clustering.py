@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.sparse import csr_array
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score, silhouette_score
 
@@ -65,7 +64,7 @@ def test_silhouette_equals_scikit_learns():
 def test_approximate_search_finds_the_clusters_on_any_number_of_threads(monkeypatch):
     for name, value in ("_EXACT_PAIRS", 0), ("_PIVOTS", 16), ("_SHORTLIST", 48):
         monkeypatch.setattr(nearest, name, value)
-    monkeypatch.setattr(clustering, "allowed_cores", lambda: range(3))
+    monkeypatch.setattr("hpcdiff.parallel.threads.allowed_cores", lambda: range(3))
     vectors, truth = blobs([20] * 200, noise=0.5)
     alone, together = (cluster(vectors, threads=threads)[0] for threads in (1, 3))
     assert np.array_equal(alone, together)

@@ -133,6 +133,12 @@ def test_bad_input_is_refused(planted):
         communities(np.array([[1, np.nan], [0, 1]]))
     with pytest.raises(HpcdiffError, match="fit the estimator"):
         communities(hpcdiff.CascadeEmbedding())
+    with pytest.raises(HpcdiffError, match="model must be a path"):
+        communities(5)
+    with pytest.raises(HpcdiffError, match="unknown option 'trut'"):
+        communities(planted[1], trut=planted[0])
+    with pytest.raises(HpcdiffError, match="top must be a whole number"):
+        neighbours(planted[1], "17", top="many")
 
 
 def test_agreement_is_followed_through_training(planted):

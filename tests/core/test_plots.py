@@ -38,6 +38,13 @@ def test_the_kind_of_file_chooses_the_figures(planted, tmp_path):
     assert "adjusted Rand score" in drawn_text(tmp_path, data, "agreement")
 
 
+def test_a_figure_is_returned_and_needs_no_path(planted, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert plot(planted[0], figure="sizes").axes[0].get_title() == "Sizes"
+    assert plot(planted[1], figure="training").axes[0].get_title() == "Training"
+    assert not list(tmp_path.iterdir())
+
+
 def test_command_draws_a_sweep(tmp_path):
     sweep, picture = tmp_path / "sweep.h5", tmp_path / "sweep.pdf"
     cli_json("simulate", "rumour", "--graph", "complete:30", "--runs", 20, "-o", sweep)
@@ -71,6 +78,8 @@ def test_the_map_keeps_distances(planted):
         (1, {"time_unit": "s"}, "--time-unit does not apply"),
         (1, {"nodes": 10**6}, "from 2 to"),
         (0, {"figure": "crossing"}, "--groups"),
+        (0, {"lables": {}}, "did you mean labels"),
+        (1, {"nodes": "many"}, "nodes must be a whole number"),
         (0, {"k": 3}, "-k does not apply"),
     ],
 )
