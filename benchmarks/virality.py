@@ -108,7 +108,7 @@ def virality_study(data: Path, figures: Path | None = None) -> dict[str, Any]:
     if figures is not None:
         draw_f1(result, figures / "virality-f1.png")
         draw_divergence(result, figures / "virality-divergence.png")
-    return {name: result[name] for name in ("periods", "scores", "gain_over_bl", "calibration")}
+    return result("periods", "scores", "gain_over_bl", "calibration")
 
 
 def timing(folder: Path, repeats: int) -> dict[str, float]:

@@ -1,16 +1,15 @@
 """The root holds the data and leads; the other ranks lend a hand with the heavy steps."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from hpcdiff.errors import HpcdiffError
+from hpcdiff.parallel.threads import in_threads
 from hpcdiff.parallel.world import World
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Crew:
         self._world, self.threads = world, threads
         self.in_job = False
 
-    def together(self, job: Callable[..., T], *arguments: Any, private: Any = None) -> T:
+    def together[T](self, job: Callable[..., T], *arguments: object, private: object = None) -> T:
         """Run job(world, private, *arguments) on every rank; `private` is None off the root."""
         self._world.on_root(lambda: (job, arguments))
         self.in_job = True
@@ -33,14 +32,13 @@ class Crew:
         self.in_job = False
         return result
 
-    def map(self, work: Callable[[Any, Any], T], shared: Any, tasks: Sequence[Any]) -> list[T]:
+    def map[S, K, T](self, work: Callable[[S, K], T], shared: S, tasks: Sequence[K]) -> list[T]:
         """work(shared, task) for each task, dealt over ranks and threads."""
-        return self.together(_work_share, work, shared, tasks, self.threads)
+        return self.together(_work_share, partial(work, shared), tasks, self.threads)
 
 
-def _work_share(world: World, _: None, work: Any, shared: Any, tasks: Any, threads: int) -> list:
-    with ThreadPoolExecutor(world.threads(threads)) as pool:
-        done = list(pool.map(lambda task: work(shared, task), tasks[world.rank :: world.size]))
+def _work_share(world: World, _: None, work: Callable, tasks: Sequence, threads: int) -> list:
+    done = in_threads(work, tasks[world.rank :: world.size], threads=world.threads(threads))
     results: list = [None] * len(tasks)
     for rank, part in enumerate(world.gather(done)):
         results[rank :: world.size] = part
@@ -61,14 +59,7 @@ def lead[T](world: World, threads: int, work: Callable[[Crew], T]) -> T:
         with threadpool_limits(1, "blas"):
             result = work(crew)
     except (HpcdiffError, OSError) as error:
-        if crew.in_job:
-            raise
-        return world.on_root(_raising(error))
+        if not crew.in_job:  # The others await an order, and raise one that is an error.
+            world.on_root(partial(HpcdiffError, str(error)))
+        raise
     return world.on_root(lambda: _Dismissal(result)).result
-
-
-def _raising(error: Exception) -> Callable[[], Any]:
-    def fail() -> None:
-        raise error
-
-    return fail

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff.aliases import PathLike
-from hpcdiff.plots.figure import figure
+from hpcdiff.aliases import Axes, Figure, PathLike
+from hpcdiff.arguments import public
+from hpcdiff.errors import require
+from hpcdiff.plots.figure import new_figure
 
 _LOOKS = {
     "count": ("early count", "tab:gray"),
@@ -18,12 +20,13 @@ _MOST_POINTS = 5000
 _POINTS_PER_MEDIAN = 20
 
 
-def draw_f1(result: Mapping[str, Any], path: PathLike) -> None:
+@public
+def draw_f1(result: Mapping[str, Any], path: PathLike | None = None) -> Figure:
     """F1 against the percentile that counts as viral, with 95% bands; one panel a window."""
-    rows = result["by_percentile"]
+    rows = _part(result, "by_percentile")
     windows = list(dict.fromkeys(row["window"] for row in rows))
-    with figure(path, columns=len(windows)) as axes:
-        for panel, window in zip(np.atleast_1d(axes), windows, strict=True):
+    with new_figure(path, len(windows), len(windows)) as (figure, axes):
+        for panel, window in zip(axes, windows, strict=True):
             for predictor, (name, colour) in _LOOKS.items():
                 own = [r for r in rows if (r["window"], r["predictor"]) == (window, predictor)]
                 level, f1, low, high = (
@@ -35,15 +38,17 @@ def draw_f1(result: Mapping[str, Any], path: PathLike) -> None:
             panel.set(xlabel="viral above this percentile of size", ylabel="F1")
             panel.set_ylim(bottom=0)
             panel.set_title(f"first {window}, size at {result['horizon']}")
-        np.atleast_1d(axes)[0].legend()
+        axes[0].legend()
+    return figure
 
 
-def draw_divergence(result: Mapping[str, Any], path: PathLike) -> None:
+@public
+def draw_divergence(result: Mapping[str, Any], path: PathLike | None = None) -> Figure:
     """The test cascades' sizes against their early adopters' divergence; one panel a window."""
-    columns = result["predictions"]
+    columns = _part(result, "predictions")
     windows = list(dict.fromkeys(columns["window"]))
-    with figure(path, columns=len(windows)) as axes:
-        for panel, window in zip(np.atleast_1d(axes), windows, strict=True):
+    with new_figure(path, len(windows), len(windows)) as (figure, axes):
+        for panel, window in zip(axes, windows, strict=True):
             shown = (columns["window"] == window) & ~np.isnan(columns["divergence"])
             _divergence_panel(
                 panel,
@@ -51,10 +56,17 @@ def draw_divergence(result: Mapping[str, Any], path: PathLike) -> None:
             )
             panel.set(title=f"first {window}", ylabel=f"size at {result['horizon']}")
             panel.set_xlabel("divergence of early adopters (mean cosine distance)")
+    return figure
+
+
+def _part(result: Mapping[str, Any], name: str) -> Any:
+    whole = isinstance(result, Mapping) and name in result
+    require(whole, f"result must come from evaluate_virality, and hold {name!r}")
+    return result[name]
 
 
 def _divergence_panel(
-    panel: Any, divergence: np.ndarray, size: np.ndarray, count: np.ndarray
+    panel: Axes, divergence: np.ndarray, size: np.ndarray, count: np.ndarray
 ) -> None:
     """Medians are drawn by early count, which would otherwise explain the slope."""
     if not len(size):

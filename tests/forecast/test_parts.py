@@ -3,8 +3,7 @@
 import lightgbm
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sklearn.metrics import average_precision_score, f1_score
 
 from hpcdiff.forecast.trees import MAX_DEPTH, from_lightgbm, summed

@@ -174,7 +174,7 @@ def test_a_damaged_file_is_refused(tmp_path, name, change):
         ({"window": "2d"}, {}, "shorter than the horizon"),
         ({"window": 0}, {}, "longer than 0"),
         ({"horizon": "99d"}, {}, "only 0 of 50 cascades were watched"),
-        ({"windows": "1h"}, {}, "no option windows"),
+        ({"windows": "1h"}, {}, "unknown option 'windows'"),
         ({"model": "deep"}, {}, "cascade or pairwise"),
         ({}, {"until": 5}, "go on after"),
         ({}, {"until": "soon"}, "a date like"),
@@ -192,3 +192,14 @@ def test_predicting_needs_a_fit_and_a_time_unit(predictor, new):
         ViralityPredictor().predict(new)
     with pytest.raises(HpcdiffError, match="--time-unit"):
         predictor.predict(new)
+
+
+def test_options_belong_to_the_constructor(new):
+    predictor = ViralityPredictor("1h", "1d", dim=8)
+    assert repr(clone(predictor)) == "ViralityPredictor(window='1h', horizon='1d', dim=8)"
+    names = {"window", "horizon", "model", "dim", "epochs", "threads", "seed", "progress"}
+    assert predictor.get_params().keys() == names
+    with pytest.raises(HpcdiffError, match="dim is an option of the estimator"):
+        predictor.fit(new, dim=4)
+    with pytest.raises(HpcdiffError, match="did you mean window"):
+        ViralityPredictor(windw="1h")

@@ -1,13 +1,11 @@
 """What `info` says of a virality predictor. Its parameters tell the rest."""
 
-from typing import Any
-
 from hpcdiff.aliases import PathLike
 from hpcdiff.io.storage.hdf5 import open_file
 from hpcdiff.io.storage.kinds import Kind
 
 
-def info(path: PathLike) -> dict[str, Any]:
+def info(path: PathLike) -> dict[str, int]:
     with open_file(path, "predictor") as file:
         trees = sum(len(file[f"{head}/root"]) for head in ("growth", "top"))
         return {"nodes": len(file["nodes/id"]), "trees": trees}

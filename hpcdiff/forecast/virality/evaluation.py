@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from hpcdiff.aliases import Columns
+from hpcdiff.arguments import public
 from hpcdiff.durations import Duration
 from hpcdiff.errors import require
 from hpcdiff.forecast.crew import Crew, lead
@@ -19,61 +21,65 @@ from hpcdiff.forecast.virality.metrics import (
     mean_of_known,
     with_interval,
 )
-from hpcdiff.forecast.virality.predictor import nameless_features
-from hpcdiff.forecast.virality.settings import Moment, Settings, label, spans, split_settings
+from hpcdiff.forecast.virality.settings import Moment, Settings, Spans, label
 from hpcdiff.forecast.virality.splits import Split, split_cascades
 from hpcdiff.forecast.virality.vectors import divergence
 from hpcdiff.forecast.virality.windows import Events
-from hpcdiff.io.sources import read_cascades
-from hpcdiff.parallel.world import joined
+from hpcdiff.io.read_options import ReadOptions
+from hpcdiff.io.sources import CascadeSource, read_cascades
+from hpcdiff.parallel.world import Comm, joined
+from hpcdiff.parameters import Parameter, listed, split_options
+from hpcdiff.report import Report
 from hpcdiff.rng import generator
 
 PREDICTORS = ("count", "BL", "IV", "default")
+_PERCENTILE = Parameter("percentiles", float, None, "what is viral")
 _RESAMPLES = 500
 _INTERVAL = 0.9
 
 
+@public
 def evaluate_virality(
-    source: Any,
+    source: CascadeSource,
     window: Duration | Sequence[Duration] = "2h",
     horizon: Duration = "7d",
     *,
-    percentiles: Sequence[float] = PERCENTILES,
+    percentiles: Sequence[float] | str = PERCENTILES,
     split: str = "time",
     until: Moment = None,
-    comm: Any = None,
-    **options: Any,
-) -> dict[str, Any]:
+    comm: Comm = None,
+    **options: object,
+) -> Report:
     """The report of `hpcdiff virality evaluate`, and the test cascades under "predictions".
 
     The options are those of ViralityPredictor and of `read_cascades`.
     """
-    given = window.split(",") if isinstance(window, str) else window
-    windows = list(given) if isinstance(given, Sequence | np.ndarray) else [given]
+    windows = [Spans(each, horizon) for each in listed(window)]
     require(windows, "give at least one window")
-    levels = sorted({float(level) for level in percentiles})
+    levels = sorted({_PERCENTILE.checked(level) for level in listed(percentiles)})
     require(levels and all(0 < p < 100 for p in levels), "percentiles must lie between 0 and 100")
-    settings, reading = split_settings(options)
+    own, reading = split_options(options, Settings, ReadOptions)
+    settings = Settings(**own)
 
-    def evaluate(crew: Crew) -> dict[str, Any]:
+    def evaluate(crew: Crew) -> Report:
         started = time.perf_counter()
         data = read_cascades(source, **reading)
         events, unit = Events.by_start(data), data.time_unit
-        lengths = {label(w, unit): spans(w, horizon, unit)[0] for w in windows}
-        study = _Study(lengths, spans(windows[0], horizon, unit)[1], unit, levels, settings)
+        lengths = {label(w.window, unit): w.lengths(unit)[0] for w in windows}
+        study = _Study(lengths, windows[0].lengths(unit)[1], unit, levels, settings)
         labelled = require_labels(events, horizon, until, unit)
         splits = split_cascades(events, labelled, study.horizon, split, settings.seed)
         periods = [study.period(part, number, crew) for number, part in enumerate(splits, 1)]
-        return {
-            "horizon": label(horizon, unit),
-            "model": settings.model,
-            "split": split,
-            "percentiles": levels,
-            "unlabelled_cascades": len(events) - labelled,
-            "periods": [{"training": part.labelled, "test": len(part.test)} for part in splits],
+        return Report(
+            horizon=label(horizon, unit),
+            model=settings.model,
+            split=split,
+            percentiles=levels,
+            unlabelled_cascades=len(events) - labelled,
+            periods=[{"training": part.labelled, "test": len(part.test)} for part in splits],
             **_tables(periods, levels),
-            "seconds": time.perf_counter() - started,
-        }
+            seconds=time.perf_counter() - started,
+        )
 
     with joined(comm) as world:
         return lead(world, settings.threads, evaluate)
@@ -83,8 +89,8 @@ def evaluate_virality(
 class _Outcome:
     """One window in one test period. The last axis of each score runs over the resamples."""
 
-    scores: dict[str, dict[str, np.ndarray]]  # by predictor and score
-    columns: dict[str, np.ndarray]  # one row a test cascade
+    scores: dict[str, Columns]  # by predictor and score
+    columns: Columns  # one row a test cascade
     viral: np.ndarray  # test cascades by percentiles
     chance: np.ndarray
 
@@ -113,8 +119,7 @@ class _Study:
         window = self.windows[name]
         early = test.first(window).without_idle_nodes()
         nodes, count = fit.nodes.aligned(node_ids, early.node_ids), early.sizes
-        nameless = nameless_features(early, window, self.time_unit)
-        features = np.hstack([nameless, nodes.features(early, window)])
+        features = nodes.all_features(early, window, self.time_unit)
         limits = np.percentile(fit.size, self.percentiles)
         published = _grown(count, nodes.vectors.published_growth(early), fit)
         held_out_published = _grown(fit.count, fit.published_growth, fit)
@@ -161,13 +166,15 @@ def _scores(
     viral: np.ndarray,
     test: Events,
     resamples: Resamples,
-) -> dict[str, np.ndarray]:
+) -> Columns:
     rank = np.broadcast_to(rank, viral.shape).T
     training_rank = np.broadcast_to(training_rank, was_viral.shape).T
-    called = rank >= np.array([*map(best_threshold, was_viral.T, training_rank)])[:, None]
+    called = (
+        rank >= np.array([*map(best_threshold, was_viral.T, training_rank, strict=True)])[:, None]
+    )
     return {
-        "ap": np.array([*map(resamples.average_precision, viral.T, rank)]),
-        "f1": np.array([*map(resamples.f1, viral.T, called)]),
+        "ap": np.array([*map(resamples.average_precision, viral.T, rank, strict=True)]),
+        "f1": np.array([*map(resamples.f1, viral.T, called, strict=True)]),
         "msle": resamples.mean(np.log(size / test.sizes) ** 2)[None],
     }
 
@@ -195,11 +202,11 @@ def _tables(periods: list[dict[str, _Outcome]], percentiles: list[float]) -> dic
     return tables | {"by_percentile": by_percentile, "predictions": _joined(everything)}
 
 
-def _row(scores: dict[str, np.ndarray]) -> dict[str, Any]:
+def _row(scores: Columns) -> dict[str, float | None]:
     return {k: v for name, values in scores.items() for k, v in with_interval(name, values).items()}
 
 
-def _gains(overall: dict[str, dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+def _gains(overall: dict[str, Columns]) -> Columns:
     """Relative, and positive where the default is the better. The resamples are paired."""
     gains = {}
     for name, baseline in overall["BL"].items():
@@ -208,7 +215,7 @@ def _gains(overall: dict[str, dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     return gains
 
 
-def _joined(outcomes: list[_Outcome]) -> dict[str, np.ndarray]:
+def _joined(outcomes: list[_Outcome]) -> Columns:
     return {
         name: np.concatenate([o.columns[name] for o in outcomes]) for name in outcomes[0].columns
     }

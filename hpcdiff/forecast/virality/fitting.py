@@ -1,14 +1,12 @@
 """Fitting on the past, with every training cascade's node features made without it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from hpcdiff.durations import Duration, in_time_unit
 from hpcdiff.embedding.estimator import CascadeEmbedding, PairwiseEmbedding
 from hpcdiff.embedding.model import Model
-from hpcdiff.embedding.settings import MODELS
 from hpcdiff.errors import require
 from hpcdiff.forecast.crew import Crew
 from hpcdiff.forecast.virality.distribution import fit_distribution
@@ -18,6 +16,7 @@ from hpcdiff.forecast.virality.predictor import Forecast, NodeHistory, SizeModel
 from hpcdiff.forecast.virality.settings import MIN_LABELLED, Moment, Settings, label, watch_end
 from hpcdiff.forecast.virality.vectors import fit_vectors
 from hpcdiff.forecast.virality.windows import Events
+from hpcdiff.io.storage.cascades import CascadeData
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.world import World
 from hpcdiff.progress import Progress
@@ -118,13 +117,13 @@ def _history(past: Events, place: np.ndarray, window: float, model: Model) -> No
 def _embed(events: Events, settings: Settings, crew: Crew) -> Model:
     if not events.delay.any():  # The pairwise model has nothing to learn from, and would refuse.
         settings = replace(settings, model="cascade")
-    if MODELS[settings.model].spreads_over_ranks:
+    if settings.model == "cascade":
         return crew.together(_train, settings, private=events.as_data())
     # On several threads it would differ from run to run.
     return _train(World(), events.as_data(), replace(settings, threads=1))
 
 
-def _train(world: World, data: Any, settings: Settings) -> Model:
+def _train(world: World, data: CascadeData, settings: Settings) -> Model:
     estimator = {"cascade": CascadeEmbedding, "pairwise": PairwiseEmbedding}[settings.model]
     options = {name: getattr(settings, name) for name in ("dim", "epochs", "threads", "seed")}
     return estimator(**options).fit(data, comm=world).model_

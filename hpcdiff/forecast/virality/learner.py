@@ -5,7 +5,6 @@ at a large cascade's size it is "top growth", which cares for telling the large 
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -22,6 +21,9 @@ _ROUNDS_PER_CHECK = 10
 _SHIFT_PERCENTILE = 90
 _ROWS_PER_TREE = 30_000
 _DOUBTS = 2  # Standard errors.
+
+type _Rows = tuple[np.ndarray, list[np.ndarray], np.ndarray]  # features, targets and folds
+type _Grown = tuple[np.ndarray, Trees, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Learner:
         ]
         self._full, self._timing = members[: len(self._shifts)], members[len(self._shifts) :]
 
-    def _member(self, folds: list[Any], target: np.ndarray) -> _Member:
+    def _member(self, folds: list[_Grown], target: np.ndarray) -> _Member:
         starts, trees, curves = zip(*folds, strict=True)
         held_out = np.empty((len(curves[0]), len(target)))
         for fold, curve in enumerate(curves):
@@ -124,7 +126,7 @@ def _trust(change: np.ndarray, error: np.ndarray) -> float:
     return float(np.clip(share - _DOUBTS * doubt, 0, 1))
 
 
-def _grow(shared: Any, task: tuple[int, int, int, int]) -> tuple[np.ndarray, Trees, np.ndarray]:
+def _grow(shared: _Rows, task: tuple[int, int, int, int]) -> _Grown:
     """One fold's linear start and trees, and its held-out values as the trees are added."""
     import lightgbm
 

@@ -11,6 +11,7 @@ from hpcdiff.forecast.virality.learner import Head
 from hpcdiff.forecast.virality.timing import time_of_day, timing_features
 from hpcdiff.forecast.virality.vectors import Vectors, novelty
 from hpcdiff.forecast.virality.windows import Events
+from hpcdiff.io.labels import find_rows
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,14 @@ class NodeHistory:
         parts = self.effects.features(early, window, new), self.vectors.features(early, window, new)
         return np.hstack(parts, dtype=np.float32)
 
+    def all_features(self, early: Events, window: float, time_unit: str | None) -> np.ndarray:
+        return np.hstack(
+            [nameless_features(early, window, time_unit), self.features(early, window)]
+        )
+
     def aligned(self, own_ids: np.ndarray, ids: np.ndarray) -> NodeHistory:
         """The same with one row for each of `ids`; a node never seen gets zeros."""
-        row_of = dict(zip(own_ids.tolist(), range(len(own_ids)), strict=True))
-        rows = np.fromiter((row_of.get(name, -1) for name in ids.tolist()), np.int64, len(ids))
+        rows = find_rows(ids, own_ids)
         record, weight, vector = (
             table[rows] * (rows >= 0)[:, None]
             for table in (self.effects.record, self.effects.weight, self.vectors.vector)

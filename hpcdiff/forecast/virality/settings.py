@@ -1,20 +1,18 @@
 """What users may set."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from hpcdiff.durations import Duration, in_time_unit, parse_duration
+from hpcdiff.durations import Duration, any_duration, in_time_unit, parse_duration
 from hpcdiff.embedding.settings import MODELS, dimension
 from hpcdiff.errors import require
-from hpcdiff.parameters import Checked, setting
+from hpcdiff.parameters import Checked, seed_setting, setting
 
 MIN_LABELLED = 20
 SPLITS = ("time", "random")
 
-Moment = str | float | datetime | None
+type Moment = str | float | datetime | None
 
 
 @dataclass(kw_only=True, eq=False)
@@ -23,23 +21,22 @@ class Settings(Checked):
     dim: int = dimension(64)
     epochs: int = setting(int, 30, "epochs of each embedding", low=1)
     threads: int = setting(int, 8, "threads per rank, at most the cores that it was given", low=1)
-    seed: int = 0
-    progress: bool = False
+    seed: int = seed_setting()
+    progress: bool = setting(bool, False, "show the steps on standard error")
 
 
-def split_settings(options: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
-    """The settings, and the other options, which are the reader's."""
-    names = {item.name for item in fields(Settings)}
-    own = {name: value for name, value in options.items() if name in names}
-    return Settings(**own), {name: value for name, value in options.items() if name not in names}
+@dataclass(eq=False)
+class Spans(Checked):
+    window: Duration = setting(any_duration, "2h", "how much of a cascade is seen")
+    horizon: Duration = setting(any_duration, "7d", "the age at which size is counted")
 
-
-def spans(window: Duration, horizon: Duration, time_unit: str | None) -> tuple[float, float]:
-    """Both on the data's clock."""
-    short, long = in_time_unit(window, time_unit), in_time_unit(horizon, time_unit)
-    require(short > 0, "the window must be longer than 0")
-    require(short < long, f"the window ({window}) must be shorter than the horizon ({horizon})")
-    return short, long
+    def lengths(self, time_unit: str | None) -> tuple[float, float]:
+        """Both on the data's clock."""
+        short, long = (in_time_unit(span, time_unit) for span in (self.window, self.horizon))
+        require(short > 0, "the window must be longer than 0")
+        problem = f"the window ({self.window}) must be shorter than the horizon ({self.horizon})"
+        require(short < long, problem)
+        return short, long
 
 
 def label(duration: Duration, time_unit: str | None) -> str:
@@ -57,7 +54,7 @@ def watch_end(until: Moment, latest: float, time_unit: str | None) -> float:
     return moment
 
 
-def _as_time(moment: Any, time_unit: str | None) -> float:
+def _as_time(moment: Moment, time_unit: str | None) -> float:
     import numpy as np
     import pyarrow as pa
 
@@ -78,4 +75,4 @@ def _as_time(moment: Any, time_unit: str | None) -> float:
         f"--until is {text!r}; give a time like the data's, a date like 2024-05-31T18:00, or inf",
     )
     require(time_unit, "--until is a date, but the data's times are bare numbers")
-    return float(seconds[0]) * in_time_unit("1s", time_unit)  # type: ignore[index]
+    return float(seconds[0]) * in_time_unit("1s", time_unit)

@@ -1,6 +1,5 @@
 """The predictor file: plain arrays in HDF5."""
 
-from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -13,20 +12,16 @@ from hpcdiff.forecast.trees import Trees
 from hpcdiff.forecast.virality.distribution import Distribution
 from hpcdiff.forecast.virality.effects import Effects
 from hpcdiff.forecast.virality.learner import Head
-from hpcdiff.forecast.virality.predictor import (
-    NodeHistory,
-    Predictor,
-    SizeModel,
-    nameless_features,
-)
+from hpcdiff.forecast.virality.predictor import NodeHistory, Predictor, SizeModel
 from hpcdiff.forecast.virality.vectors import Vectors
 from hpcdiff.forecast.virality.windows import Events
 from hpcdiff.io.storage.hdf5 import create_file, open_file, read_parameters, read_text, write_text
+from hpcdiff.report import Report
 
 KIND = "predictor"
 
 
-def write_predictor(path: PathLike, predictor: Predictor, parameters: Mapping[str, Any]) -> None:
+def write_predictor(path: PathLike, predictor: Predictor, parameters: Report) -> None:
     nodes, model = predictor.nodes, predictor.model
     axes = dict(vars(nodes.vectors))
     groups = {
@@ -43,14 +38,14 @@ def write_predictor(path: PathLike, predictor: Predictor, parameters: Mapping[st
                 file[f"{group}/{name}"] = values
 
 
-def read_predictor(path: PathLike) -> tuple[Predictor, dict[str, Any]]:
+def read_predictor(path: PathLike) -> tuple[Predictor, Report]:
     with open_file(path, KIND) as file:
         try:
-            predictor = _read(file)
-            _try_out(predictor, read_parameters(file)["time_unit"])
+            predictor, report = _read(file), Report(read_parameters(file))
+            _try_out(predictor, report["time_unit"])
         except (KeyError, ValueError, IndexError, TypeError, OSError) as error:
             raise HpcdiffError(f"{path} is damaged: {error}") from error
-        return predictor, read_parameters(file)
+        return predictor, report
 
 
 def _read(file: h5py.File) -> Predictor:
@@ -73,7 +68,7 @@ def _try_out(predictor: Predictor, time_unit: str | None) -> None:
     ids = predictor.node_ids[-1:]
     lone = Events(ids, ids, np.arange(2), np.zeros(1, np.int32), np.zeros(1))
     nodes = predictor.nodes.aligned(predictor.node_ids, ids)
-    features = np.hstack([nameless_features(lone, 1, time_unit), nodes.features(lone, 1)])
+    features = nodes.all_features(lone, 1, time_unit)
     for head in predictor.model.growth, predictor.model.top:
         require(head.trees.fit_for(features.shape[1]), "a tree points outside its arrays")
     predictor.model.forecast(features, lone.sizes).logits(predictor.viral_sizes)
