@@ -1,14 +1,15 @@
 import argparse
 from pathlib import Path
-from typing import Any
 
 from hpcdiff.cli.data_options import add_data
-from hpcdiff.cli.options import add_parameters, add_seed, command, given, given_parameters
-from hpcdiff.hpc.study_options import STUDIES, StudyOptions
+from hpcdiff.cli.options import add_parameters, add_seed, command, given_parameters
+from hpcdiff.cli.outputs import add_output
+from hpcdiff.hpc.study_options import StudyOptions
 from hpcdiff.io.storage.atomic import atomic_path
+from hpcdiff.io.storage.outputs import as_folder
 from hpcdiff.parallel.world import World
 from hpcdiff.parameters import declared
-from hpcdiff.report import Report, render
+from hpcdiff.report import Report
 
 EXAMPLE = """hpcdiff bench -o scaling
 hpcdiff bench data.h5 --studies strong --ranks 1,2,4,8 --launcher "mpiexec -f hosts"
@@ -31,22 +32,9 @@ _TABLES = {
 }
 
 
-def counts(text: str) -> list[int]:
-    return [int(part) for part in text.split(",")]
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     command(parser, run, EXAMPLE, parallel=True)
-    add = parser.add_argument
-    add("-o", "--output", dest="folder", metavar="DIR", help="folder for bench.json and figures")
-    add(
-        "--studies",
-        metavar="A,B",
-        help=f"of {', '.join(STUDIES)} (default: all; with DATA, strong, dim and plan)",
-    )
-    add("--ranks", type=counts, metavar="N,N", help="to time (default: doubling up to the cores)")
-    add("--plan-ranks", type=counts, metavar="N,N", help="to plan (default: 1, 4, 16 ... 4096)")
-    add("--launcher", metavar="COMMAND", help="(default: srun in a Slurm job, else mpiexec)")
+    add_output(parser, "folder for bench.json and figures", required=False, content=as_folder)
     add_parameters(parser, declared(StudyOptions))
     add_seed(parser)
     add_data(parser, nargs="*")
@@ -55,14 +43,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.hpc.studies import bench
 
-    options = given(args, ("studies", "ranks", "plan_ranks", "launcher", "seed"))
-    options |= given_parameters(args)
-    folder = Path(args.folder or ".")
-    world.on_root(lambda: folder.mkdir(parents=True, exist_ok=True))
+    folder, options = Path(args.output or "."), given_parameters(args) | {"seed": args.seed}
     report = bench(args.data or None, comm=world, scratch=folder, progress=True, **options)
-    if args.folder:
+    if args.output:
         report["files"] = world.on_root(lambda: _save(report, folder))
-    return report if args.json else {"text": _summary(report)}
+    return report if args.json else Report(text=_summary(report))
 
 
 def _save(report: Report, folder: Path) -> list[str]:
@@ -71,12 +56,12 @@ def _save(report: Report, folder: Path) -> list[str]:
 
     with atomic_path(folder / "bench.json") as partial:
         partial.write_text(to_json(report) + "\n")
-    return [str(path) for path in (folder / "bench.json", *plot_bench(report, folder))]
+    names = "bench.json", *(f"{name}.png" for name in plot_bench(report, folder))
+    return [str(folder / name) for name in names]
 
 
 def _summary(report: Report) -> str:
-    tabled = {key for key, _ in _TABLES.values()}
-    shown: dict[str, Any] = {key: value for key, value in report.items() if key not in tabled}
+    shown = report.without(*(key for key, _ in _TABLES.values()))
     for title, (key, columns) in _TABLES.items():
         if rows := report.get(key):
             shown[title] = [{name: row.get(name) for name in columns} for row in rows]
@@ -88,4 +73,4 @@ def _summary(report: Report) -> str:
             "The link was timed within one host. To plan for a network, run this on two hosts, "
             "or give --latency and --bandwidth."
         )
-    return "\n".join([render(shown), *remarks])
+    return "\n".join([str(shown), *remarks])

@@ -3,7 +3,7 @@ import argparse
 from hpcdiff.cli.options import command
 from hpcdiff.parallel.launcher import mpi_library, srun_plugin
 from hpcdiff.parallel.world import World
-from hpcdiff.report import Report, render
+from hpcdiff.report import Report
 
 EXAMPLE = """hpcdiff doctor
 srun --nodes=2 --ntasks-per-node=16 hpcdiff doctor"""
@@ -20,13 +20,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, world: World) -> Report:
     if args.srun_mpi:
-        return {"srun_mpi" if args.json else "text": srun_plugin(mpi_library())}
+        return Report({"srun_mpi" if args.json else "text": srun_plugin(mpi_library())})
     from hpcdiff.hpc.diagnosis import doctor
 
     report = doctor(world)
     status = {"exit_status": 1} if report["problems"] else {}
     if args.json:
-        return report | status
+        return Report(report, **status)
     remarks = [f"advice: {line}" for line in report.pop("advice")]
     remarks += [f"problem: {line}" for line in report.pop("problems")] or ["no problems found"]
-    return {"text": "\n".join([render(report), *remarks])} | status
+    return Report(text="\n".join([str(report), *remarks]), **status)

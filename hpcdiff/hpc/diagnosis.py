@@ -4,22 +4,24 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
 
 from hpcdiff._ext import vector_path
 from hpcdiff._ext.cpu import has_openmp
+from hpcdiff.arguments import public
 from hpcdiff.errors import HpcdiffError, install_hint
 from hpcdiff.hpc.launching import Launcher, probe_library
 from hpcdiff.hpc.placement import placement
 from hpcdiff.memory import memory_limit
 from hpcdiff.parallel.launcher import detect_launch, find_mpiexec, mpi_library, srun_plugin
-from hpcdiff.parallel.world import joined
+from hpcdiff.parallel.world import Comm, joined
+from hpcdiff.report import Report
 from hpcdiff.version import __version__
 
 _TRIAL_SECONDS = 60
 
 
-def doctor(comm: Any = None) -> dict[str, Any]:
+@public
+def doctor(comm: Comm = None) -> Report:
     """Report on the job that this is part of. A lone process starts two ranks as a trial.
 
     "problems" lists what stops parallel runs, each with its cure; "advice" lists the rest.
@@ -36,27 +38,27 @@ def doctor(comm: Any = None) -> dict[str, Any]:
             advice.append("the hosts' processors differ, so training uses the slowest vector path")
         if not has_openmp():
             advice.append("built without OpenMP, so --threads has no effect: use ranks instead")
-        return {
-            "hpcdiff": __version__,
-            "python": sys.executable,
+        return Report(
+            hpcdiff=__version__,
+            python=sys.executable,
             **mpi,
             **where,
-            "threads_per_rank": min(world.allgather(world.threads(os.cpu_count() or 1))),
-            "openmp": bool(has_openmp()),
-            "vector_path": ", ".join(paths),
-            "memory_gib": min(world.allgather(memory_limit())) / 2**30,
-            "advice": advice,
-            "problems": problems,
-        }
+            threads_per_rank=min(world.allgather(world.threads(os.cpu_count() or 1))),
+            openmp=bool(has_openmp()),
+            vector_path=", ".join(paths),
+            memory_gib=min(world.allgather(memory_limit())) / 2**30,
+            advice=advice,
+            problems=problems,
+        )
 
 
-def _describe_job() -> dict[str, Any]:
+def _describe_job() -> dict[str, str | None]:
     launch, library = detect_launch(), mpi_library()
     launcher = launch.launcher if launch else "unknown"
     return {"mpi_library": library, "launcher": launcher, "srun_mpi": srun_plugin(library)}
 
 
-def _check_launchers(problems: list[str], advice: list[str]) -> dict[str, Any]:
+def _check_launchers(problems: list[str], advice: list[str]) -> dict[str, str | None]:
     try:
         library = probe_library()
     except HpcdiffError as error:

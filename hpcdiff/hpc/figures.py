@@ -1,49 +1,63 @@
 """Figures of a `bench` report: measured scaling, time against size, and the plan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hpcdiff.aliases import PathLike
-from hpcdiff.plots.figure import figure
+from hpcdiff.aliases import Axes, Figure, PathLike
+from hpcdiff.arguments import public
+from hpcdiff.errors import require
+from hpcdiff.io.storage.outputs import as_folder, check_outputs
+from hpcdiff.plots.figure import new_figure
 
-Rows = Sequence[Mapping[str, Any]]
+type Rows = Sequence[Mapping[str, Any]]
 
 _PANEL = (4.4, 3.6)
 _SIZES = {"dim": "dimension", "nodes": "nodes", "cascades": "cascades"}
 
 
-def plot_bench(report: Mapping[str, Any], folder: PathLike, format: str = "png") -> list[Path]:
-    """Draw whichever of scaling, sizes and plan the report has, and return their paths."""
-    paths = []
-    Path(folder).mkdir(parents=True, exist_ok=True)
+@public
+def plot_bench(
+    report: Mapping[str, Any], folder: PathLike | None = None, format: str = "png"
+) -> dict[str, Figure]:
+    """Whichever of "scaling", "sizes" and "plan" the report has, saved by name in a `folder`."""
+    require(isinstance(report, Mapping), f"report must come from bench, not {report!r:.80}")
+    if folder is not None:
+        check_outputs((folder, as_folder))
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    figures: dict[str, Figure] = {}
+
+    @contextmanager
+    def drawn(name: str, panels: int, columns: int) -> Iterator[list[Axes]]:
+        path = None if folder is None else Path(folder, f"{name}.{format}")
+        with new_figure(path, panels, columns, _PANEL) as (figures[name], axes):
+            yield axes
+
     if kinds := [kind for kind in ("strong", "weak") if kind in report]:
-        paths.append(Path(folder, f"scaling.{format}"))
-        with figure(paths[-1], len(kinds), 3, _PANEL) as axes:
-            for kind, panels in zip(kinds, axes.reshape(-1, 3), strict=True):
-                _measured(panels, report[kind], kind)
+        with drawn("scaling", 3 * len(kinds), 3) as axes:
+            for row, kind in enumerate(kinds):
+                _measured(axes[3 * row : 3 * row + 3], report[kind], kind)
     if sizes := [size for size in _SIZES if f"by_{size}" in report]:
-        paths.append(Path(folder, f"sizes.{format}"))
-        with figure(paths[-1], 1, len(sizes), _PANEL) as axes:
-            for size, panel in zip(sizes, np.atleast_1d(axes), strict=True):
+        with drawn("sizes", len(sizes), 3) as axes:
+            for size, panel in zip(sizes, axes, strict=True):
                 _against_size(panel, report[f"by_{size}"], size)
     if "plan" in report:
-        paths.append(Path(folder, f"plan.{format}"))
         timed = [row for row in report["plan"] if "epoch_seconds" in row]
-        with figure(paths[-1], 1, 4 if timed else 2, _PANEL) as axes:
+        with drawn("plan", 4 if timed else 2, 4) as axes:
             _planned_load(axes[-2:], report["plan"])
             if timed:
                 _planned_time(axes[:2], timed, report.get("strong", []))
-    return paths
+    return figures
 
 
 def _column(rows: Rows, name: str) -> np.ndarray:
     return np.array([row[name] for row in rows], float)
 
 
-def _rank_axis(axes: Any, ranks: np.ndarray) -> None:
+def _rank_axis(axes: Axes, ranks: np.ndarray) -> None:
     axes.set_xscale("log", base=2)
     axes.set_xticks(ranks, [f"{count:.0f}" for count in ranks])
     axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
@@ -51,7 +65,7 @@ def _rank_axis(axes: Any, ranks: np.ndarray) -> None:
     axes.set_xlabel("ranks")
 
 
-def _measured(panels: Any, rows: Rows, kind: str) -> None:
+def _measured(panels: list[Axes], rows: Rows, kind: str) -> None:
     speedup, efficiency, parts = panels
     ranks, shared = _column(rows, "ranks"), _column(rows, "oversubscribed") > 0
     speedup.plot(ranks, ranks / ranks[0], ":", color="grey", label="ideal")
@@ -69,7 +83,7 @@ def _measured(panels: Any, rows: Rows, kind: str) -> None:
         _rank_axis(axes, ranks)
         axes.set_xlim(ranks[0] / 1.2, ranks[-1] * 1.2)
         for count in ranks[shared]:
-            where = {"transform": axes.get_xaxis_transform(), "rotation": 90, "ha": "center"}
+            where: dict = {"transform": axes.get_xaxis_transform(), "rotation": 90, "ha": "center"}
             axes.text(count, 0.03, "oversubscribed", color="grey", **where)
     labels = [f"{count:.0f}" for count in ranks]
     compute, wait = (1e3 * _column(rows, f"{name}_seconds") for name in ("compute", "wait"))
@@ -82,7 +96,7 @@ def _measured(panels: Any, rows: Rows, kind: str) -> None:
     parts.legend(ncols=2, loc="upper center")
 
 
-def _against_size(axes: Any, rows: Rows, size: str) -> None:
+def _against_size(axes: Axes, rows: Rows, size: str) -> None:
     axes.plot(_column(rows, size), 1e3 * _column(rows, "epoch_seconds"), "o-")
     shared = ", oversubscribed" if rows[0]["oversubscribed"] else ""
     ranks = f"{rows[0]['ranks']} rank{'s' * (rows[0]['ranks'] > 1)}{shared}"
@@ -91,7 +105,7 @@ def _against_size(axes: Any, rows: Rows, size: str) -> None:
     axes.locator_params(axis="x", nbins=5)
 
 
-def _planned_time(panels: Any, plan: Rows, strong: Rows) -> None:
+def _planned_time(panels: list[Axes], plan: Rows, strong: Rows) -> None:
     time, shares = panels
     ranks, seconds = _column(plan, "ranks"), _column(plan, "epoch_seconds")
     time.plot(ranks, _column(plan, "compute_seconds"), ":", color="grey", label="ideal")
@@ -113,7 +127,7 @@ def _planned_time(panels: Any, plan: Rows, strong: Rows) -> None:
     shares.legend(ncols=3, loc="upper center", fontsize="small", columnspacing=1)
 
 
-def _planned_load(panels: Any, plan: Rows) -> None:
+def _planned_load(panels: list[Axes], plan: Rows) -> None:
     memory, counts = panels
     ranks = _column(plan, "ranks")
 

@@ -8,17 +8,19 @@ from pathlib import Path
 
 from hpcdiff.durations import Duration, in_time_unit, parse_duration
 from hpcdiff.errors import require
+from hpcdiff.hpc.quoting import one_line
+from hpcdiff.parameters import Checked, setting
 
 _RESUMABLE = ("train", "sweep")
 _LONGEST_DEFAULT_MARGIN = 300
 
 
-def seconds_of(duration: Duration, what: str) -> int:
+def seconds_of(duration: Duration) -> int:
     """A duration with a unit, or [DAYS-]HH:MM:SS. Schedulers disagree about bare numbers."""
     if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)", str(duration)):
         days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
         return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
-    require(parse_duration(duration)[1], f"the {what} {duration} needs a unit, like 30m or 2h")
+    require(parse_duration(duration)[1], f"{duration} needs a unit, like 30m or 2h")
     return math.ceil(round(in_time_unit(duration, "s"), 6))
 
 
@@ -58,34 +60,42 @@ class Command:
         return Command((*self.words[:end], option, *values, *self.words[end:]))
 
 
-@dataclass(frozen=True)
-class Job:
+def _limit(duration: Duration) -> Duration:
+    seconds_of(duration)
+    return duration
+
+
+def _lines(lines: str | Sequence[str]) -> list[str]:
+    return [one_line(str(line), "text") for line in ([lines] if isinstance(lines, str) else lines)]
+
+
+@dataclass(kw_only=True, eq=False)
+class Job(Checked):
     """The options of `job_script`."""
 
     command: Command
-    name: str | None = None
-    nodes: int = 1
-    ranks_per_node: int | None = None  # by default 1, or one a core on Blue Gene/Q
-    threads: int | None = None  # per rank; by default the command's --threads, or 1
-    time: Duration = "1h"
-    margin: Duration | None = None  # how long before the limit the command is stopped
-    account: str | None = None
-    queue: str | None = None
-    log: str | None = None
-    mpi: str | None = None  # srun's plugin; by default the one that fits the library
-    blue_gene: bool = False
-    resumable: bool = False  # a foreign command that saves on SIGUSR1 and exits with status 75
-    setup: Sequence[str] = ()  # lines of shell, copied as they are
-    directives: Sequence[str] = ()  # further directives, copied as they are
+    name: str | None = setting(str, None, "the job's name")
+    nodes: int = setting(int, 1, "hosts", low=1)
+    ranks_per_node: int | None = setting(
+        int, None, "(default: 1, or 1 a core on Blue Gene/Q)", low=1
+    )
+    threads: int | None = setting(int, None, "per rank (default: the command's, or 1)", low=1)
+    time: Duration = setting(_limit, "1h", "the limit, as a duration or [D-]HH:MM:SS")
+    margin: Duration | None = setting(_limit, None, "stop this long before it (default: up to 5m)")
+    account: str | None = setting(str, None, "the project to charge")
+    queue: str | None = setting(str, None, "the partition, queue or class")
+    log: str | None = setting(str, None, "the file for the job's output")
+    mpi: str | None = setting(str, None, "srun's plugin (default: the one that fits the library)")
+    blue_gene: bool = setting(bool, False, "follow Blue Gene/Q's conventions")
+    resumable: bool = setting(bool, False, "requeue a program that saves on SIGUSR1 and exits 75")
+    setup: Sequence[str] = setting(_lines, (), "lines of shell, copied as they are")
+    directives: Sequence[str] = setting(_lines, (), "further directives, copied as they are")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require(self.command.words and self.command.words[0], "the job needs a command")
         first = self.command.words[0]
         require(not first.startswith("-"), f"the command must start with a program, not {first}")
-        for name in "nodes", "ranks_per_node", "threads":
-            count = getattr(self, name)
-            valid = count is None or (str(count).isdecimal() and count >= 1)
-            require(valid, f"{name} must be a whole number from 1 up, not {count!r}")
         require(self.minutes >= 1, f"the time limit must be positive, not {self.time}")
         if (own := self._command_threads) is not None:
             require(own.isdecimal() and int(own), f"--threads must be from 1 up, not {own!r}")
@@ -108,13 +118,13 @@ class Job:
 
     @property
     def minutes(self) -> int:
-        return math.ceil(seconds_of(self.time, "time limit") / 60)
+        return math.ceil(seconds_of(self.time) / 60)
 
     @property
     def margin_seconds(self) -> int:
         if self.margin is None:
             return min(_LONGEST_DEFAULT_MARGIN, self.minutes * 60 // 4)
-        margin = seconds_of(self.margin, "margin")
+        margin = seconds_of(self.margin)
         require(0 < margin < self.minutes * 60, "the margin must be above 0 and below the limit")
         return margin
 

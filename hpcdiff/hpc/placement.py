@@ -3,7 +3,6 @@
 import socket
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from hpcdiff.parallel.world import World, allowed_cores
 
@@ -15,7 +14,7 @@ def _quota_cores() -> float:
     return float("inf") if quota == "max" else int(quota) / int(period)
 
 
-def placement(world: World, threads: int = 1) -> dict[str, Any]:
+def placement(world: World, threads: int = 1) -> dict[str, float]:
     cores = allowed_cores()
     neighbours = world.gather_on_host(cores)
     rivals = sum(1 for other in neighbours if other & cores)

@@ -1,32 +1,23 @@
 """What training would need on rank counts beyond this machine."""
 
-import numbers
 from collections.abc import Iterable
 from typing import Any
 
+from hpcdiff.arguments import public
 from hpcdiff.embedding.learner import padded_width
 from hpcdiff.embedding.settings import LayerSettings, Run
 from hpcdiff.errors import require
 from hpcdiff.hpc.projection import Machine, each_rank, project
+from hpcdiff.hpc.study_options import PLANNED_RANKS, rank_counts
 from hpcdiff.hpc.traffic import TrafficCounter
-from hpcdiff.io.sources import shared_cascades
-from hpcdiff.parallel.world import World, joined
+from hpcdiff.io.sources import CascadeSource, shared_cascades
+from hpcdiff.parallel.world import Comm, World, joined
 from hpcdiff.progress import Progress
 
-MAX_RANKS = 16384  # Counting takes time in proportion to the square of the ranks.
-PLANNED_RANKS = (1, 4, 16, 64, 256, 1024, 4096)
 
-
-def checked_counts(counts: int | Iterable[int], what: str, most: int) -> list[int]:
-    """The distinct counts, in rising order."""
-    listed = list(counts) if isinstance(counts, Iterable) else [counts]
-    valid = all(isinstance(count, numbers.Integral) and 1 <= count <= most for count in listed)
-    require(listed and valid, f"{what} must be whole numbers from 1 to {most}, not {counts!r}")
-    return sorted(set(map(int, listed)))
-
-
+@public
 def plan_ranks(
-    source: Any,
+    source: CascadeSource,
     ranks: int | Iterable[int] = PLANNED_RANKS,
     *,
     machine: Machine | None = None,
@@ -34,15 +25,17 @@ def plan_ranks(
     threads: int = 1,
     exchange: str = Run.exchange,
     progress: bool = False,
-    comm: Any = None,
-    **reading: Any,
+    comm: Comm = None,
+    **reading: object,
 ) -> list[dict[str, Any]]:
     """For each rank count, the worst rank's load, and every rank's under "each_rank".
 
     Events, bytes and messages are exact. "peak_bytes" is a projection, as are the seconds,
     which need a `machine`: `Machine(**bench(...)["machine"])` is a measured one.
     """
-    counts = checked_counts(ranks, "planned ranks", MAX_RANKS)
+    require(not isinstance(ranks, str), f"ranks must be whole numbers, not the text {ranks!r}")
+    counts = rank_counts(ranks)
+    require(isinstance(machine, Machine | None), f"machine must be a Machine, not {machine!r:.80}")
     row_bytes = 4 * padded_width(LayerSettings(dim=dim).dim)
     run = Run(threads=threads, exchange=exchange)
     speeds, overlapped = machine or Machine(), run.exchange == "overlapped"

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from hpcdiff.embedding.loop import run_epochs
-from hpcdiff.embedding.settings import Run
+from hpcdiff.embedding.settings import LayerSettings, Restarts, Run
 from hpcdiff.embedding.stopping import Alarms
 from hpcdiff.embedding.training import summarise, untrained
 from hpcdiff.hpc.placement import placement
 from hpcdiff.memory import peak_memory
 from hpcdiff.parallel.ghosts import GhostTable
 from hpcdiff.parallel.world import World
+
+type Row = dict[str, Any]
 
 _WIDTH = 128
 _BULK_ROWS = 2**15  # 16 MiB
@@ -24,35 +26,29 @@ _POLLS = 64
 _LONGEST_SPIN_SECONDS = 3e-6
 
 
-def time_training(
-    world: World, data: str, epochs: int, seed: int, **options: Any
-) -> dict[str, Any]:
+def time_training(world: World, data: str, dim: int, epochs: int, seed: int, **driving: Any) -> Row:
     """The median of `epochs` epochs, after one that warms the caches and the connections."""
-    options["epochs"] = epochs + 1
-    began = time.monotonic()
-    run = Run(epochs=epochs + 1)
-    with untrained(data, "cascade", options, seed, world, Path()) as model:
+    began, run = time.monotonic(), Run(epochs=epochs + 1, **driving)
+    with untrained(data, LayerSettings(dim=dim), run, seed, world, Path()) as model:
         setup_seconds = time.monotonic() - began
-        run_epochs(model, run, Alarms(run, began), None)
+        run_epochs(model, run, Alarms(Restarts(), began), None)
         report = summarise(model, run)
     timed = sorted(
         (e["compute_seconds"] + e["wait_seconds"], e["wait_seconds"]) for e in model.history[1:]
     )
     seconds, wait = statistics.median_low(timed)
-    sizes = "threads", "dim", "nodes", "cascades", "events"
     return {
-        **placement(world, options["threads"]),
-        **{name: report[name] for name in sizes},
+        **placement(world, run.threads),
+        **report("threads", "dim", "nodes", "cascades", "events"),
         "epoch_seconds": seconds,
         "compute_seconds": seconds - wait,
         "wait_seconds": wait,
         "setup_seconds": setup_seconds,
-        "ghost_bytes": report["ghost_bytes"],
-        "peak_bytes": report["peak_bytes"],
+        **report("ghost_bytes", "peak_bytes"),
     }
 
 
-def time_link(world: World) -> dict[str, Any]:
+def time_link(world: World) -> Row:
     """Every rank at once refreshes ghosts from the rank half the world away, as training would.
 
     So ranks on several hosts measure the network, and the share of it that each rank gets.

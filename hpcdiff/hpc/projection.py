@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from hpcdiff.embedding.pool import POOL_ROWS
 from hpcdiff.errors import require
 from hpcdiff.hpc.traffic import STAGES, Traffic
+from hpcdiff.parameters import Checked
 
 # A row costs the kernel about as much as this many events: its step, and its part-filled tile.
 EVENTS_PER_ROW = 6
@@ -21,8 +23,8 @@ _BYTES_PER_MESSAGE = 300  # the Python objects that describe it, at either end
 IDLE_BYTES = 80 * 2**20  # Python, NumPy, h5py and MPI, where they were not measured
 
 
-@dataclass(frozen=True)
-class Machine:
+@dataclass
+class Machine(Checked):
     """Speeds for one rank. Without the first three, no time is projected."""
 
     work_per_second: float | None = None  # see work_of
@@ -35,11 +37,12 @@ class Machine:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            valid = value is None or (value > 0 if name.endswith("per_second") else value >= 0)
-            require(valid, f"{name} must be a positive number, not {value}")
+            rate = name.endswith("per_second")
+            valid = isinstance(value, Real) and (float(value) > 0 if rate else float(value) >= 0)
+            require(valid or value is None, f"{name} must be a positive number, not {value!r}")
 
 
-def work_of(events: Any, rows: Any) -> Any:
+def work_of[T: (int, np.ndarray)](events: T, rows: T) -> T:
     """A half-step's work, in events."""
     return events + EVENTS_PER_ROW * rows
 

@@ -2,46 +2,45 @@
 
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
 from hpcdiff.hpc.job import Command, Job
-from hpcdiff.hpc.quoting import one_line, plain_value, sbatch_value, shell_words
+from hpcdiff.hpc.quoting import plain_value, sbatch_value, shell_words
 from hpcdiff.parallel.launcher import RANKS_VARIABLE
+from hpcdiff.parameters import split_options
 
 _BLUE_GENE_CORES, _BLUE_GENE_THREADS = 16, 64
 _SLURM_EARLY_SECONDS = 60  # Slurm may send its warning this much sooner than asked.
 _SLURM_LONGEST_MARGIN = 65535
 _STOPPED = os.EX_TEMPFAIL
 
-Parts = tuple[list[str], list[str]]  # the directives, and the shell that follows the set-up
+type Parts = tuple[list[str], list[str]]  # the directives, and the shell that follows the set-up
 
 
-def job_script(scheduler: str, command: str | Sequence[Any], **options: Any) -> str:
+@public
+def job_script(scheduler: str, command: str | Sequence[object], **options: object) -> str:
     """A script that runs `command` under "slurm", "cobalt" or "loadleveler".
 
     The options are the fields of Job. `hpcdiff train` and `hpcdiff sweep` are made to resume.
     """
     require(scheduler in _WRITERS, f"unknown scheduler {scheduler!r}; use {', '.join(_WRITERS)}")
-    known = [item.name for item in fields(Job)][1:]
-    for name in options:
-        require(name in known, f"a job has no option {name}; it has {', '.join(known)}")
-    for name in "setup", "directives":
-        if isinstance(options.get(name), str):
-            options[name] = [options[name]]
+    require(isinstance(command, Iterable), f"command must be text or words, not {command!r}")
     words = shlex.split(command) if isinstance(command, str) else map(str, command)
-    job = Job(Command(tuple(words)), **options)
+    job = Job(command=Command(tuple(words)), **split_options(options, Job)[0])
     on_srun = scheduler == "slurm" and not job.blue_gene
     require(on_srun or job.mpi is None, "Blue Gene/Q has one MPI, so the mpi option does not apply")
     directives, body = _WRITERS[scheduler](job)
-    setup = [one_line(line, "set-up line") for line in job.setup]
-    return "\n".join(["#!/bin/bash", *directives, "", "set -e", *setup, *body, ""])
+    return "\n".join(["#!/bin/bash", *directives, "", "set -e", *job.setup, *body, ""])
 
 
 def _directives(
-    job: Job, prefix: str, joint: str, quote: Callable[[str, str], str], values: Mapping[str, Any]
+    job: Job,
+    prefix: str,
+    joint: str,
+    quote: Callable[[str, str], str],
+    values: Mapping[str, object],
 ) -> list[str]:
     """True stands for a bare flag, and None for a directive that is left out."""
     lines = [
@@ -49,11 +48,10 @@ def _directives(
         for name, value in values.items()
         if value is not None
     ]
-    lines += [one_line(line, "directive") for line in job.directives]
-    return [f"{prefix} {line}" for line in lines]
+    return [f"{prefix} {line}" for line in (*lines, *job.directives)]
 
 
-def _sbatch(job: Job, ranks_per_node: int, more: Mapping[str, Any]) -> list[str]:
+def _sbatch(job: Job, ranks_per_node: int, more: Mapping[str, object]) -> list[str]:
     values = {
         "--job-name": job.title,
         "--account": job.account,
@@ -90,7 +88,7 @@ def _slurm(job: Job) -> Parts:
     if job.blue_gene:
         return _blue_gene_slurm(job)
     threads, ranks_per_node = job.threads_per_rank, job.ranks_per_node or 1
-    more: dict[str, Any] = {"--cpus-per-task": threads}
+    more: dict[str, object] = {"--cpus-per-task": threads}
     flags = [f"--cpus-per-task={threads}", "--cpu-bind=cores"]  # srun may not inherit the first.
     if job.resumes:
         margin = job.margin_seconds

@@ -7,25 +7,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any
 
 from hpcdiff._ext import vector_path
 from hpcdiff.aliases import PathLike
-from hpcdiff.embedding.settings import Run
+from hpcdiff.arguments import public
 from hpcdiff.errors import require
-from hpcdiff.hpc.planner import MAX_RANKS, PLANNED_RANKS, checked_counts, plan_ranks
+from hpcdiff.hpc.planner import plan_ranks
+from hpcdiff.hpc.probes import Row
 from hpcdiff.hpc.projection import Machine, work_of
-from hpcdiff.hpc.study_options import FEWEST_EVENTS, STUDIES, StudyOptions
+from hpcdiff.hpc.study_options import FEWEST_EVENTS, MAX_RANKS, PLANNED_RANKS, STUDIES, StudyOptions
 from hpcdiff.hpc.trials import Trials
-from hpcdiff.io.sources import ReadOptions, import_data, summarise
+from hpcdiff.io.sources import CascadeSource, ReadOptions, import_data, summarise
 from hpcdiff.io.storage.cascades import open_cascades
 from hpcdiff.io.storage.hdf5 import is_hdf5
+from hpcdiff.io.storage.outputs import as_folder, check_outputs
 from hpcdiff.memory import require_memory
-from hpcdiff.parallel.world import World, joined
+from hpcdiff.parallel.world import Comm, World, joined
+from hpcdiff.parameters import split_options
 from hpcdiff.progress import note
+from hpcdiff.report import Report
 from hpcdiff.version import __version__
-
-Row = dict[str, Any]
 
 _DIMS = (16, 32, 64, 128, 256)
 _FACTORS = (0.25, 0.5, 1, 2, 4)
@@ -33,35 +34,32 @@ _EVENTS_PER_BLOCK, _EVENTS_PER_CASCADE = 2000, 100  # about, in the generator's 
 _BYTES_TO_GENERATE_AN_EVENT = 80
 
 
+@public
 def bench(
-    source: Any = None,
+    source: CascadeSource | None = None,
     *,
     scratch: PathLike = ".",
     seed: int = 0,
     progress: bool = False,
-    comm: Any = None,
-    **options: Any,
-) -> dict[str, Any]:
+    comm: Comm = None,
+    **options: object,
+) -> Report:
     """Time epochs of the cascade-layer model on `source`, or on generated data, and plan more.
 
     The options are the fields of StudyOptions and ReadOptions. Temporary data files go into
     `scratch`, which all ranks must see. The report has a list of rows for each study.
     """
-    own = [item.name for item in fields(StudyOptions)]
-    known = own + [item.name for item in fields(ReadOptions)]
-    for name in options:
-        require(name in known, f"bench has no option {name}; it has {', '.join(known)}")
-    chosen = StudyOptions(**{name: options.pop(name) for name in own if name in options})
-    Run(exchange=chosen.exchange)
-    require(source is not None or not options, f"{', '.join(options)} applies only to given data")
+    own, reading = split_options(options, StudyOptions, ReadOptions)
+    require(source is not None or not reading, f"{', '.join(reading)} applies only to given data")
     with joined(comm) as world, _temporary_folder(scratch, world) as folder:
-        return _Bench(chosen, world, folder, seed, progress).run(source, options)
+        return _Bench(StudyOptions(**own), world, folder, seed, progress).run(source, reading)
 
 
 @contextmanager
 def _temporary_folder(parent: PathLike, world: World) -> Iterator[Path]:
     def create() -> Path:
-        check_writable(Path(parent, "bench"))
+        check_outputs((parent, as_folder))
+        Path(parent).mkdir(parents=True, exist_ok=True)
         return Path(tempfile.mkdtemp(prefix=".hpcdiff-bench-", dir=parent)).resolve()
 
     folder = world.on_root(create)
@@ -81,26 +79,19 @@ class _Bench:
         self._trials = Trials(world, options.launcher, options.threads)
         most = self._trials.capacity
         doubling = [2**power for power in range(most.bit_length())] + [most]
-        asked = doubling if options.ranks is None else options.ranks
-        self._ranks = checked_counts(asked, "ranks", 2**20)
+        self._ranks = options.ranks or sorted(set(doubling))
         self._trials.check(self._ranks[-1])
-        planned = PLANNED_RANKS if options.plan_ranks is None else options.plan_ranks
-        self._planned = checked_counts(planned, "planned ranks", MAX_RANKS)
         self._events = options.events or max(2_000_000, 250_000 * self._ranks[-1])
         self._timed: dict[tuple[str, int, int], Row] = {}
 
-    def run(self, source: Any, reading: dict[str, Any]) -> dict[str, Any]:
+    def run(self, source: CascadeSource | None, reading: Row) -> Report:
         options, ranks = self._options, self._ranks
-        default = STUDIES if source is None else ("strong", "dim", "plan")
-        studies = default if options.studies is None else options.studies
-        studies = studies.split(",") if isinstance(studies, str) else studies
-        for name in studies or [""]:
-            require(name in STUDIES, f"unknown study {name!r}; use {', '.join(STUDIES)}")
+        studies = options.studies or (STUDIES if source is None else ("strong", "dim", "plan"))
         data = self._generated(self._events) if source is None else self._imported(source, reading)
         with open_cascades(data) as opened:
-            sizes = {k: summarise(opened)[k] for k in ("events", "nodes", "cascades")}
+            sizes = summarise(opened)("events", "nodes", "cascades")
         settings = {k: getattr(options, k) for k in ("dim", "threads", "exchange", "epochs")}
-        report: Row = {"hpcdiff": __version__, "vector_path": vector_path(), "seed": self._seed}
+        report = Report(hpcdiff=__version__, vector_path=vector_path(), seed=self._seed)
         report |= settings | sizes
         share = self._events / ranks[-1]
         small = share * ranks[0]
@@ -120,10 +111,10 @@ class _Bench:
             report |= self._plan(data, sizes, report.get("strong", []))
         return report
 
-    def _imported(self, source: Any, reading: dict[str, Any]) -> str:
+    def _imported(self, source: CascadeSource, reading: Row) -> str:
         only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
         if self._world.broadcast(is_hdf5(only) and not reading):
-            return str(Path(only).resolve())
+            return str(Path(str(only)).resolve())
         import_data(source, self._folder / "data.h5", self._world, **reading)
         return str(self._folder / "data.h5")
 
@@ -179,11 +170,11 @@ class _Bench:
                 where = {"link_ranks": link["ranks"], "link_hosts": link["hosts"]}
         return replace(machine, **{k: v for k, v in given.items() if v is not None}), where
 
-    def _plan(self, data: str, sizes: Row, strong: list[Row]) -> dict[str, Any]:
+    def _plan(self, data: str, sizes: Row, strong: list[Row]) -> Row:
         machine, where = self._machine(data, sizes, strong)
         measured = {row["ranks"]: row for row in strong if row["ranks"] <= MAX_RANKS}
         settings = {k: getattr(self._options, k) for k in ("dim", "threads", "exchange")}
-        counts = [*self._planned, *measured]
+        counts = [*(self._options.plan_ranks or PLANNED_RANKS), *measured]
         plan = plan_ranks(
             data, counts, machine=machine, progress=self._shown, comm=self._world, **settings
         )

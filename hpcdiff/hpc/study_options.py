@@ -1,21 +1,40 @@
 """What a scaling study may be asked for."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from hpcdiff.embedding.settings import EXCHANGES, LayerSettings, Run, dimension
-from hpcdiff.parameters import Checked, setting
+from hpcdiff.errors import require
+from hpcdiff.parameters import Checked, known_name, listed, setting
 
 STUDIES = ("strong", "weak", "dim", "nodes", "cascades", "plan")
 FEWEST_EVENTS = 1000
+MAX_RANKS = 16384  # Counting takes time in proportion to the square of the ranks.
+PLANNED_RANKS = (1, 4, 16, 64, 256, 1024, 4096)
+
+
+def rank_counts(counts: object, most: int = MAX_RANKS) -> list[int]:
+    """The distinct counts, in rising order."""
+    found = sorted({int(each) if str(each).isdecimal() else 0 for each in listed(counts)})
+    valid = found and found[0] >= 1 and found[-1] <= most
+    require(valid, f"ranks must be whole numbers from 1 to {most}, not {counts!r}")
+    return found
+
+
+def _studies(names: object) -> list[str]:
+    return [known_name(name, STUDIES, "study") for name in listed(names) or [""]]
 
 
 @dataclass(kw_only=True, eq=False)
 class StudyOptions(Checked):
-    studies: Sequence[str] | str | None = None  # by default all, or those that apply to given data
-    ranks: Sequence[int] | int | None = None  # by default, doubling up to the cores at hand
-    plan_ranks: Sequence[int] | int | None = None
-    launcher: str | None = None
+    studies: list[str] | None = setting(
+        _studies, None, f"some of {','.join(STUDIES)} (default: all; with DATA, strong,dim,plan)"
+    )
+    ranks: list[int] | None = setting(
+        partial(rank_counts, most=2**20), None, "N,N to time (default: doubling up to the cores)"
+    )
+    plan_ranks: list[int] | None = setting(rank_counts, None, "N,N to plan (default: 1,4,...4096)")
+    launcher: str | None = setting(str, None, "(default: srun in a Slurm job, else mpiexec)")
     events: int | None = setting(
         int,
         None,

@@ -2,18 +2,19 @@
 
 import json
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from hpcdiff.errors import explain, require
 from hpcdiff.hpc.launching import Launcher
-from hpcdiff.hpc.probes import time_link, time_training
+from hpcdiff.hpc.probes import Row, time_link, time_training
 from hpcdiff.hpc.projection import IDLE_BYTES
 from hpcdiff.io.storage.hdf5 import to_json
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.launcher import detect_launch, join_job
 from hpcdiff.parallel.world import World, joined
 
-_PROBES: dict[str, Any] = {"training": time_training, "link": time_link}
+_PROBES: dict[str, Callable[..., Row]] = {"training": time_training, "link": time_link}
 
 
 class Trials:
@@ -35,7 +36,7 @@ class Trials:
             size = self._world.size
             require(ranks <= size, f"cannot time {ranks} ranks in a job that has {size}")
 
-    def run(self, probe: str, ranks: int, **options: Any) -> dict[str, Any]:
+    def run(self, probe: str, ranks: int, **options: object) -> Row:
         if self._launcher:
             return self._launcher.run(ranks, "-m", __name__, probe, to_json(options))
         world, result = self._world, {}

@@ -55,7 +55,9 @@ def test_ranks_that_share_a_core_get_no_speedup(data, tmp_path):
     pair = report["strong"][1]
     assert pair["oversubscribed"] and pair["speedup"] is None and pair["efficiency"] is None
     assert "epoch_seconds" not in report["plan"][-1] and not report["plan_check"]
-    assert [path.name for path in plot_bench(report, tmp_path)] == ["scaling.png", "plan.png"]
+    assert list(plot_bench(report, tmp_path)) == ["scaling", "plan"]
+    assert sorted(path.name for path in tmp_path.glob("*.png")) == ["plan.png", "scaling.png"]
+    assert plot_bench(report)["scaling"].axes[0].get_title() == "Strong scaling"
 
 
 @pytest.mark.mpi
@@ -103,7 +105,7 @@ def test_without_mpiexec_one_rank_is_timed(data, tmp_path, monkeypatch):
     ("options", "message"),
     [
         ({"studies": "fast"}, "unknown study"),
-        ({"rank": 2}, "no option rank"),
+        ({"rank": 2}, "unknown option 'rank'; did you mean ranks"),
         ({"ranks": [0]}, "whole numbers"),
         ({"ranks": [10**6]}, "use --plan-ranks"),
         ({"bandwidth": 0}, "above 0"),

@@ -4,8 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from support import ROOT, cli_error, cli_json, run_cli
 
 from hpcdiff.errors import HpcdiffError
@@ -104,8 +103,10 @@ def test_blue_gene_stops_by_the_clock_and_declares_its_ranks(tmp_path, scheduler
     [
         ("pbs", TRAIN, {}, "unknown scheduler"),
         ("slurm", "", {}, "needs a command"),
-        ("slurm", TRAIN, {"node": 2}, "no option node"),
-        ("slurm", TRAIN, {"nodes": 0}, "from 1 up"),
+        ("slurm", TRAIN, {"node": 2}, "unknown option 'node'; did you mean nodes"),
+        ("slurm", TRAIN, {"nodes": 0}, "at least 1"),
+        ("slurm", 5, {}, "command must be"),
+        ("slurm", TRAIN, {"setup": 5}, "setup must be"),
         ("slurm", TRAIN, {"time": 30}, "needs a unit"),
         ("slurm", TRAIN, {"time": "0s"}, "positive"),
         ("slurm", TRAIN, {"time": "1m"}, "early"),

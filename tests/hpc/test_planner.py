@@ -4,8 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import run_python
 
 from hpcdiff import import_data
@@ -23,6 +22,7 @@ WATCH_TRAINER = """
 import json, sys
 from collections import Counter
 from pathlib import Path
+from hpcdiff.embedding.settings import LayerSettings, Run
 from hpcdiff.embedding.training import untrained
 from hpcdiff.parallel.launcher import join_job
 
@@ -37,7 +37,7 @@ class Watched:
         seen.update(ghost_bytes=block.nbytes, messages_received=1)
         return world.comm.Irecv(block, peer)
 
-with untrained(sys.argv[1], "cascade", {"dim": 100}, 0, world, Path()) as model:
+with untrained(sys.argv[1], LayerSettings(dim=100), Run(), 0, world, Path()) as model:
     learner = model.learner
     for name, side in ("cascade", learner.cascades), ("node", learner.nodes):
         side.vectors._comm = Watched()
