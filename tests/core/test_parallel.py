@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import run_python
 
 from hpcdiff.parallel.ghosts import fill_dense_ranges, message_cuts
