@@ -11,16 +11,18 @@ if TYPE_CHECKING:
     from hpcdiff.community.communities import communities as communities
     from hpcdiff.community.learning import agreement_by_epoch as agreement_by_epoch
     from hpcdiff.community.neighbours import neighbours as neighbours
-    from hpcdiff.contents import export as export
-    from hpcdiff.contents import info as info
+    from hpcdiff.contents import export as export, info as info
     from hpcdiff.description.describe import describe as describe
     from hpcdiff.description.power_law import fit_power_law as fit_power_law
-    from hpcdiff.embedding.estimator import CascadeEmbedding as CascadeEmbedding
-    from hpcdiff.embedding.estimator import PairwiseEmbedding as PairwiseEmbedding
-    from hpcdiff.embedding.model import Model as Model
-    from hpcdiff.embedding.model import load_model as load_model
-    from hpcdiff.embedding.network import rank_influence as rank_influence
-    from hpcdiff.embedding.network import strongest_edges as strongest_edges
+    from hpcdiff.embedding.estimator import (
+        CascadeEmbedding as CascadeEmbedding,
+        PairwiseEmbedding as PairwiseEmbedding,
+    )
+    from hpcdiff.embedding.model import Model as Model, load_model as load_model
+    from hpcdiff.embedding.network import (
+        rank_influence as rank_influence,
+        strongest_edges as strongest_edges,
+    )
     from hpcdiff.embedding.training import train as train
     from hpcdiff.errors import HpcdiffError as HpcdiffError
     from hpcdiff.figures import plot as plot
@@ -28,16 +30,16 @@ if TYPE_CHECKING:
     from hpcdiff.forecast.virality.evaluation import evaluate_virality as evaluate_virality
     from hpcdiff.gossip.analysis import analyse_gossip as analyse_gossip
     from hpcdiff.gossip.detection import detect_gossip as detect_gossip
-    from hpcdiff.gossip.dgx import DGX as DGX
-    from hpcdiff.gossip.dgx import fit_dgx as fit_dgx
+    from hpcdiff.gossip.dgx import DGX as DGX, fit_dgx as fit_dgx
     from hpcdiff.gossip.figures import plot_gossip as plot_gossip
-    from hpcdiff.gossip.fitting import fit_gossip as fit_gossip
-    from hpcdiff.gossip.fitting import load_gossip_fit as load_gossip_fit
+    from hpcdiff.gossip.fitting import fit_gossip as fit_gossip, load_gossip_fit as load_gossip_fit
     from hpcdiff.gossip.generator import generate_calls as generate_calls
     from hpcdiff.gossip.propagations import Propagations as Propagations
-    from hpcdiff.gossip.records import Calls as Calls
-    from hpcdiff.gossip.records import import_calls as import_calls
-    from hpcdiff.gossip.records import read_calls as read_calls
+    from hpcdiff.gossip.records import (
+        Calls as Calls,
+        import_calls as import_calls,
+        read_calls as read_calls,
+    )
     from hpcdiff.graphs.graph import Graph as Graph
     from hpcdiff.graphs.sources import load_graph as load_graph
     from hpcdiff.hpc.diagnosis import doctor as doctor
@@ -46,26 +48,27 @@ if TYPE_CHECKING:
     from hpcdiff.hpc.projection import Machine as Machine
     from hpcdiff.hpc.scripts import job_script as job_script
     from hpcdiff.hpc.studies import bench as bench
-    from hpcdiff.io.sources import import_data as import_data
-    from hpcdiff.io.sources import read_cascades as read_cascades
+    from hpcdiff.io.sources import import_data as import_data, read_cascades as read_cascades
     from hpcdiff.io.storage.cascades import CascadeData as CascadeData
     from hpcdiff.io.storage.truth import read_truth as read_truth
     from hpcdiff.report import Report as Report
-    from hpcdiff.simulation.engine import simulate as simulate
-    from hpcdiff.simulation.engine import sweep as sweep
-    from hpcdiff.simulation.results import Results as Results
-    from hpcdiff.simulation.results import read_results as read_results
+    from hpcdiff.simulation.engine import simulate as simulate, sweep as sweep
+    from hpcdiff.simulation.results import Results as Results, read_results as read_results
     from hpcdiff.spread.rumour import never_told_limit as never_told_limit
     from hpcdiff.spread.sbm import generate_sbm as generate_sbm
     from hpcdiff.tbasic.corpus import read_corpus as read_corpus
     from hpcdiff.tbasic.estimator import TBasic as TBasic
     from hpcdiff.tbasic.evaluation import evaluate_tbasic as evaluate_tbasic
-    from hpcdiff.tbasic.extraction import extract_cascades as extract_cascades
-    from hpcdiff.tbasic.extraction import extract_network as extract_network
-    from hpcdiff.tbasic.extraction import extract_ties as extract_ties
+    from hpcdiff.tbasic.extraction import (
+        extract_cascades as extract_cascades,
+        extract_network as extract_network,
+        extract_ties as extract_ties,
+    )
     from hpcdiff.tbasic.generator import generate_posts as generate_posts
-    from hpcdiff.topics.analysis import TopicAnalysis as TopicAnalysis
-    from hpcdiff.topics.analysis import analyse_topics as analyse_topics
+    from hpcdiff.topics.analysis import (
+        TopicAnalysis as TopicAnalysis,
+        analyse_topics as analyse_topics,
+    )
     from hpcdiff.topics.figures import plot_topics as plot_topics
     from hpcdiff.topics.model import topic_mean_field as topic_mean_field
 else:

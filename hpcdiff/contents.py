@@ -16,11 +16,9 @@ from hpcdiff.report import Report
 # The kinds of file, an import each. GOSSIP_MODEL serves the kind called gossip-model.
 if TYPE_CHECKING:
     from hpcdiff.description.contents import CASCADES as CASCADES
-    from hpcdiff.embedding.contents import CHECKPOINT as CHECKPOINT
-    from hpcdiff.embedding.contents import MODEL as MODEL
+    from hpcdiff.embedding.contents import CHECKPOINT as CHECKPOINT, MODEL as MODEL
     from hpcdiff.forecast.virality.contents import PREDICTOR as PREDICTOR
-    from hpcdiff.gossip.contents import CALLS as CALLS
-    from hpcdiff.gossip.contents import GOSSIP_MODEL as GOSSIP_MODEL
+    from hpcdiff.gossip.contents import CALLS as CALLS, GOSSIP_MODEL as GOSSIP_MODEL
     from hpcdiff.simulation.contents import SWEEP as SWEEP
     from hpcdiff.tbasic.contents import TBASIC as TBASIC
 

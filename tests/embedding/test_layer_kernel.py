@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 from hpcdiff._ext.cpu import vector_paths
 from hpcdiff._ext.shards import renumber, rows_read
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.stats import rankdata
 from support import cli_json
 

@@ -3,8 +3,7 @@ import csv
 import numpy as np
 import pytest
 from hpcdiff._ext.cpu import vector_paths
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.stats import pearsonr
 from support import cli_error, cli_json, public_data, same_model
 

@@ -5,8 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import cli_error, cli_json, public_data, run_python
 
 from hpcdiff.errors import HpcdiffError
