@@ -45,6 +45,7 @@ def _cascades(path: PathLike) -> Batch:
             "size": np.diff(offset),
             "start": time[offset[:-1]],
             "end": time[offset[1:] - 1],
+            **({} if data.began_earlier is None else {"began_earlier": data.began_earlier}),
         }
 
 

@@ -30,7 +30,7 @@ class Description:
     """`report` is what the command prints. Times are in its `time_unit`."""
 
     report: Report
-    sizes: np.ndarray  # of each cascade
+    sizes: np.ndarray  # of each cascade whose start was recorded
     durations: np.ndarray
     node_events: np.ndarray
     growth_times: np.ndarray
@@ -76,6 +76,11 @@ def _described(
 ) -> Description:
     offset, delay = data.cascades.offset[:], data.cascades.delay[:]
     sizes, node_events = np.diff(offset), np.diff(data.nodes.offset[:])
+    rows = data.with_true_start
+    if began_earlier := len(sizes) - len(rows):
+        require(len(rows), "every cascade began before its first recorded event")
+        delay, sizes = delay[np.repeat(np.logical_not(data.began_earlier), sizes)], sizes[rows]
+        offset = np.concatenate([[0], np.cumsum(sizes)])
     unit, scale = _readable_unit(data.time_unit, delay[offset[1:] - 1])
     durations = delay[offset[1:] - 1].astype(np.float64) * scale
     times, growth = _growth(offset, delay)
@@ -83,7 +88,8 @@ def _described(
     law = fit_power_law(node_events, bootstraps, seed)
     report = {
         "events": data.events,
-        "cascades": len(sizes),
+        "cascades": len(data.cascades),
+        **({"began_earlier": began_earlier} if began_earlier else {}),
         "nodes": len(node_events),
         "time_unit": unit,
         "size": _summary(sizes),
@@ -98,7 +104,7 @@ def _described(
         ],
         "largest_cascades": [
             {
-                "cascade": _id(data.cascades, row),
+                "cascade": _id(data.cascades, rows[row]),
                 "size": int(sizes[row]),
                 "time_to_half": float(delay[offset[row] + (sizes[row] - 1) // 2]) * scale,
                 "duration": float(durations[row]),

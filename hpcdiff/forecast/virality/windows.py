@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from hpcdiff.errors import require
 from hpcdiff.io.arranging.build import build_cascades
 from hpcdiff.io.ids import as_text, sort_ids
 from hpcdiff.io.storage.cascades import CascadeData
+from hpcdiff.progress import note
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,17 @@ class Events:
 
     @classmethod
     def by_start(cls, data: CascadeData) -> Events:
+        """Those whose start was recorded: the others have no known age."""
         ids, offset = data.cascades.id, data.cascades.offset
         whole = cls(ids, data.nodes.id, offset, data.cascades.partner, data.time)
         id_rank = sort_ids(as_text(ids))[1]
         keys = [whole.start] if id_rank is None else [id_rank, whole.start]
-        return whole.take(np.lexsort(keys))
+        order = np.lexsort(keys)
+        if data.began_earlier is not None and (early := data.began_earlier.sum()):
+            require(early < len(ids), "every cascade began before its first recorded event")
+            note(f"hpcdiff: left out {early:,} cascades whose start was not recorded")
+            order = order[~data.began_earlier[order]]
+        return whole.take(order)
 
     def __len__(self) -> int:
         return len(self.offset) - 1

@@ -46,6 +46,15 @@ class CascadeData:
     time_unit: str | None  # a key of durations.SECONDS; date-times are seconds since 1970, UTC
     fingerprint: str  # a digest of the ids and events
     report: Mapping[str, object] = field(default_factory=dict)  # what was read, merged and dropped
+    # For each cascade, whether it began before its first recorded event. None if not known.
+    began_earlier: np.ndarray | None = None
+
+    @property
+    def with_true_start(self) -> np.ndarray:
+        """The rows of the cascades whose age, duration and early growth can be known."""
+        if self.began_earlier is None:
+            return np.arange(len(self.cascades))
+        return np.flatnonzero(~self.began_earlier)
 
     @property
     def events(self) -> int:
@@ -69,6 +78,8 @@ def create_cascades(
             for column in "offset", "partner", "delay":
                 file[f"{name}/{column}"] = getattr(rows, column)
         file["cascades/time"] = data.time
+        if data.began_earlier is not None:
+            file["cascades/began_earlier"] = data.began_earlier
         file.attrs.update(
             time_unit=data.time_unit or "",
             fingerprint=data.fingerprint,
@@ -99,4 +110,5 @@ def open_cascades(path: PathLike) -> Iterator[CascadeData]:
             file.attrs["time_unit"] or None,
             file.attrs["fingerprint"],
             json.loads(file.attrs["report"]),
+            file["cascades/began_earlier"][:] if "began_earlier" in file["cascades"] else None,
         )
