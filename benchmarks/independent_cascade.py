@@ -137,7 +137,7 @@ def compare(name: str, graph: Graph, regime: str, args: Any) -> dict[str, Any]:
     ]
     runs = [runs_filling(rival, args.seconds) for rival in rivals]
     runs[0] = max(runs)  # On a large graph, our set-up alone may fill the time.
-    rounds = [list(map(timed, rivals, runs)) for _ in range(args.repeats)]
+    rounds = [list(map(timed, rivals, runs, strict=True)) for _ in range(args.repeats)]
     costs = [min(one[place][0] for one in rounds) for place in range(len(rivals))]
     ours, theirs = rounds[0][0][1], np.concatenate([one[1][1] for one in rounds])
     error = np.r_[ours, theirs].std() * np.sqrt(1 / len(ours) + 1 / len(theirs))

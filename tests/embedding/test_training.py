@@ -199,5 +199,5 @@ def test_events_that_point_outside_the_file_are_refused():
 
 def test_the_estimator_follows_scikit_learn():
     assert clone(CascadeEmbedding(dim=5).set_params(epochs=2)).get_params()["epochs"] == 2
-    with pytest.raises(HpcdiffError, match="unknown option .dims."):
+    with pytest.raises(HpcdiffError, match=r"unknown option .dims."):
         CascadeEmbedding(dims=5)
