@@ -15,15 +15,22 @@ cdef enum:
     ENDS_CELL = 2
     ENDS_ROW = 4
 
-cpdef enum Comments:
-    NONE  # no line is a comment
-    SPACED  # those that start with # or % and then a blank
-    MARKED  # all that start with # or %
+cpdef enum Comments:  # Which lines that start with # or % are comments
+    NONE
+    AMONG_TEXT  # those with a blank after the mark, or with one cell: ids may be hashtags
+    AMONG_NUMBERS  # also those unlike the rows, or with a digit after the mark
+    ALL
 
 cpdef enum Fault:
     NO_FAULT
     WRONG_WIDTH
     OPEN_QUOTE
+    SWALLOWED_ROW
+    MAYBE_COMMENT
+
+ctypedef struct outline_t:  # A line as if it had no quotes
+    int cells, filled
+    bint valued  # the probed cell, if it is there, may be a number or a date
 
 
 cdef inline bint is_plain(const uint8_t* text, uint8_t separator) noexcept nogil:
@@ -34,46 +41,38 @@ cdef inline bint is_plain(const uint8_t* text, uint8_t separator) noexcept nogil
     return ((((word - ones * (CR + 1)) & ~word) | ((other - ones) & ~other)) & (ones << 7)) == 0
 
 
-cpdef bint is_error_value(const uint8_t* text) noexcept nogil:
-    """Whether text starts as a spreadsheet's #N/A, #REF! or #DIV/0!, and so is no comment."""
-    cdef int end = 1
-    if text[0] != c"#":
-        return False
-    while c"A" <= text[end] <= c"Z" or text[end] in b"/0":
-        end += 1
-    return end > 3 and (text[end] in b"!?" or (end == 4 and text[2] == c"/"))
-
-
 cdef class Splitter:
     """Splits one file, block by block. Column c goes to output slots[c], or nowhere if that is -1.
 
     A space as the separator means any run of spaces and tabs. Rows need at least `fewest`
-    cells, and nothing beyond the slots. Cells lose their outer blanks, unless quoted.
+    cells, and nothing beyond the slots. Cells lose their outer blanks, unless quoted. If `quotes`
+    is None, a quoted cell may not span lines that are rows by their width and column `probe`.
     """
 
     cdef uint8_t role[256]
     cdef uint8_t separator
     cdef const int32_t[::1] slots
-    cdef int outputs, fewest
-    cdef bint spaced, quoted
+    cdef int outputs, fewest, probe
+    cdef bint spaced, quoted, wary
     cdef Comments comments
+    cdef int64_t skipped_lines
     cdef readonly int64_t line  # of the next row, or of the faulty one
-    cdef readonly int64_t skipped_lines
     cdef readonly int cells  # in the faulty row
     cdef readonly Fault fault
 
-    def __init__(self, uint8_t separator, slots, int fewest, Comments comments, bint quoted,
+    def __init__(self, uint8_t separator, slots, int fewest, Comments comments, quotes, int probe,
                  int64_t line):
         self.slots, self.outputs, self.fewest = slots, slots.max() + 1, fewest
-        self.spaced, self.quoted = separator == SPACE, quoted
-        self.separator, self.comments, self.line = separator, comments, line
+        self.spaced, self.quoted, self.wary = separator == SPACE, quotes is not False, not quotes
+        self.separator, self.comments, self.probe, self.line = separator, comments, probe, line
         self.role[SPACE] = self.role[TAB] = BLANK | ENDS_CELL if self.spaced else BLANK
-        self.role[LF] = self.role[CR] = ENDS_CELL | ENDS_ROW
+        self.role[CR] = self.role[SPACE]
+        self.role[LF] = ENDS_CELL | ENDS_ROW
         if not self.spaced:
             self.role[separator] = ENDS_CELL
 
     def split(self, const uint8_t[::1] block):
-        """The bytes used, each row's line, and the outputs' offsets and bytes.
+        """The bytes used, each row's line, the outputs' offsets and bytes, and the lines skipped.
 
         The block must end with a line end. A row that is still inside quotes there is left.
         """
@@ -84,10 +83,11 @@ cdef class Splitter:
         cdef const uint8_t* at = &block[0]
         cdef int64_t rows
         offsets[:, 0] = 0
+        self.skipped_lines = 0
         with nogil:
             rows = self.split_rows(&at, size, &offsets[0, 0], most, &data[0, 0], &lines[0])
         return (at - &block[0], np.asarray(lines)[:rows], np.asarray(offsets)[:, :rows + 1],
-                np.asarray(data))
+                np.asarray(data), self.skipped_lines)
 
     cdef int64_t split_rows(self, const uint8_t** start, int64_t size, int64_t* offsets,
                             int64_t most, uint8_t* data, int64_t* lines) noexcept nogil:
@@ -95,6 +95,7 @@ cdef class Splitter:
         cdef const int32_t* slots = &self.slots[0]
         cdef const uint8_t* at = start[0]
         cdef const uint8_t* end = at + size
+        cdef const uint8_t* opening
         cdef uint8_t* cell
         cdef uint8_t* out
         cdef uint8_t* kept
@@ -110,14 +111,23 @@ cdef class Splitter:
             if at[0] in b"#%" and self.is_comment(at):
                 while not role[at[0]] & ENDS_ROW:
                     at += 1
+            if self.fault:
+                return rows
             while True:
                 slot = slots[cells] if cells < width and slots[cells] >= 0 else spare
                 offset = offsets + slot * most + rows
                 cell = out = kept = data + slot * size + (offset[0] if slot != spare else 0)
                 if at[0] == QUOTE and quoted:
+                    opening = at
                     at += 1
                     while at < end and (at[0] != QUOTE or at[1] == QUOTE):
-                        breaks += at[0] == LF or (at[0] == CR and at + 1 < end and at[1] != LF)
+                        if at[0] == LF:
+                            breaks += 1
+                            if self.wary and opening and not self.is_row(opening, cells):
+                                opening = NULL
+                            if self.wary and opening and at + 1 < end and self.is_row(at + 1, 0):
+                                self.fault = SWALLOWED_ROW
+                                return rows
                         out[0] = at[0]
                         out += 1
                         at += 1 + (at[0] == QUOTE)
@@ -158,15 +168,50 @@ cdef class Splitter:
             else:
                 lines[rows] = line
                 rows += 1
-            at += 1 + (at[0] == CR and at + 1 < end and at[1] == LF)
+            at += 1
             line += 1 + breaks
             start[0], self.line = at, line
         return rows
 
-    cdef inline bint is_comment(self, const uint8_t* line) noexcept nogil:
-        if self.comments == MARKED:
-            return not is_error_value(line)
-        return self.comments == SPACED and self.role[line[1]]
+    cdef outline_t outline(self, const uint8_t* at, int column) noexcept nogil:
+        """Of the line from `at`, where this column starts."""
+        cdef outline_t found = outline_t(column, 0, True)
+        cdef int64_t length, digits
+        while True:
+            length = digits = 0
+            while self.role[at[0]] & BLANK:
+                at += 1
+            if self.spaced and at[0] == LF:
+                return found
+            while not self.role[at[0]] & ENDS_CELL:
+                length, digits = length + (at[0] > SPACE), digits + (c"0" <= at[0] <= c"9")
+                at += 1
+            if found.cells == self.probe:
+                found.valued = 0 < length <= 3 * digits
+            found.cells += 1
+            if length:
+                found.filled = found.cells
+            if at[0] == LF:
+                return found
+            at += 1
+
+    cdef bint is_row(self, const uint8_t* at, int column) noexcept nogil:
+        cdef outline_t found = self.outline(at, column)
+        return found.valued and 1 < found.cells == self.slots.shape[0]
+
+    cdef bint is_comment(self, const uint8_t* line) noexcept nogil:
+        if self.comments == NONE:
+            return False
+        if self.comments == ALL or self.role[line[1]] & (BLANK | ENDS_ROW):
+            return True
+        cdef outline_t found = self.outline(line, 0)
+        if self.comments == AMONG_TEXT:
+            return found.filled == 1 < self.fewest
+        if found.cells != self.slots.shape[0] or found.filled == 1 or c"0" <= line[1] <= c"9":
+            return True
+        if self.spaced:
+            self.fault = MAYBE_COMMENT
+        return False
 
 
 def whole_numbers(const int64_t[::1] offsets, const uint8_t[::1] data):

@@ -15,8 +15,10 @@ from hpcdiff.cli.options import (
 from hpcdiff.cli.outputs import add_output
 from hpcdiff.cli.sweep import add_summaries, deliver
 from hpcdiff.errors import require
+from hpcdiff.graphs.options import GraphOptions
 from hpcdiff.io.storage.outputs import as_table, as_table_or_hdf5, names_hdf5
 from hpcdiff.parallel.world import World
+from hpcdiff.parameters import declared
 from hpcdiff.report import Report
 from hpcdiff.simulation.model import MODELS, Model, find_model
 
@@ -43,7 +45,10 @@ def _configure_model(name: str, parser: argparse.ArgumentParser) -> None:
     model = find_model(name)
     parser.description = model.summary
     command(parser, partial(run, model), model.example, parallel=True)
-    add_parameters(parser.add_argument_group("parameters"), model.all_parameters.values())
+    own, reading = (parser.add_argument_group(title) for title in ("parameters", "reading files"))
+    of_files = {each.name for each in declared(GraphOptions)}
+    for each in model.all_parameters.values():
+        add_parameters(reading if each.name in of_files else own, [each])
     parser.add_argument("--runs", help=f"number of runs (default: {model.default_runs})")
     add_seed(parser)
     text = "a row for each run (.csv, .parquet), or all tables (.h5)"

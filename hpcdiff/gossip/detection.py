@@ -74,7 +74,7 @@ def order(world: World, calls: Calls, rules: Rules) -> tuple[Stretch, dict[str, 
     in_time_unit(rules.gap, calls.time_unit)  # A missing unit is reported before the work.
     ordered = order_calls(world, calls.timed(), calls.codes, rules.keep_missed)
     known = {"subscribers": calls.subscribers, "durations": "duration" in calls.columns}
-    return ordered, {**ordered.report, **known}
+    return ordered, {**ordered.report, **known, **calls.unused}
 
 
 def find_trees(world: World, ordered: Stretch, calls: Calls, rules: Rules) -> Trees:

@@ -60,6 +60,7 @@ class Calls:
     time_unit: str | None
     ids: Ids = field(default=None, repr=False)  # on the root
     ranks: int = 1  # among which the rows are shared
+    unused: Mapping[str, int] = field(default_factory=dict)  # a file's other lines, by reason
 
     def __len__(self) -> int:
         return len(self.columns["start"])
@@ -120,7 +121,7 @@ def import_calls(
         check_outputs((output, as_anything), inputs=[source])
         calls = read_calls(source, None, **options)
         write_calls_file(output, calls, options)
-        sizes = Report(rows=len(calls), subscribers=calls.subscribers)
+        sizes = Report(rows=len(calls), subscribers=calls.subscribers, **calls.unused)
         return Report(sizes, columns=list(calls.columns), time_unit=calls.time_unit)
 
     with joined(comm) as world:
@@ -244,5 +245,6 @@ def _from_numbers(source: Any, options: Mapping[str, Any]) -> Calls | None:
 def _from_table(source: TableSource, options: Mapping[str, Any]) -> Calls:
     from hpcdiff.gossip.tables import read_columns
 
-    columns, ids, time_unit = read_columns(source, options)
-    return Calls(columns, len(ids), len(ids), time_unit, ids)
+    columns, table = read_columns(source, CallOptions.of(options))
+    ids = table.id_text["caller"]
+    return Calls(columns, len(ids), len(ids), table.time_unit, ids, unused=dict(table.unused))

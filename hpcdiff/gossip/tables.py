@@ -1,15 +1,10 @@
 """The columns of call records in users' tables."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
-
-import pyarrow as pa
-
 from hpcdiff.aliases import Columns, TableSource
 from hpcdiff.durations import in_time_unit
 from hpcdiff.errors import require
-from hpcdiff.io.tables.reader import Field, read_table
+from hpcdiff.gossip.records import CallOptions
+from hpcdiff.io.tables.reader import Field, Table, read_table
 from hpcdiff.progress import note
 
 _CALLERS = ("sender", "from", "source", "src", "caller_id", "calling", "calling_number", "a_number")
@@ -35,36 +30,32 @@ _FIELDS = (
     Field("caller", "id", _CALLERS, position=0, space="subscriber"),
     Field("callee", "id", _CALLEES, position=1, space="subscriber"),
     Field("start", "time", _STARTS, position=2),
-    Field("duration", "number", _DURATIONS, optional=True, position=3),
-    *(Field(name, "number", aliases, optional=True) for name, aliases in _TIMED.items()),
+    Field("duration", "duration", _DURATIONS, optional=True, position=3),
+    *(Field(name, "duration", aliases, optional=True) for name, aliases in _TIMED.items()),
     Field("end", "time", ("end_time", "call_end"), optional=True),
     Field("caller_cell", "id", ("cell", "cell_id"), optional=True, space="cell", blanks=True),
     Field("callee_cell", "id", optional=True, space="cell", blanks=True),
 )
 
 
-def read_columns(
-    source: TableSource, options: Mapping[str, Any]
-) -> tuple[Columns, pa.Array, str | None]:
-    """The columns as `Calls` holds them, the subscribers' ids and the unit of time."""
-    fields = [
-        replace(
-            field,
-            option=f"--{field.name.replace('_', '-')}-column",
-            chosen=options.get(f"{field.name}_column"),
-        )
-        for field in _FIELDS
-    ]
-    table = read_table(
-        source, fields, time_unit=options.get("time_unit"), date_format=options.get("date_format")
-    )
-    columns = {field.name: table[field.name] for field in fields if field.name in table}
-    end, unit = columns.pop("end", None), options.get("duration_unit")
-    for name in filter(table.__contains__, _TIMED):
-        durations = columns.pop(name)
-        if "duration" not in columns:
-            columns["duration"], unit = durations, unit or name.removeprefix("duration_")
-    if end is not None and ("duration" not in columns or "end_column" in options):
+def read_columns(source: TableSource, options: CallOptions) -> tuple[Columns, Table]:
+    """The columns as `Calls` holds them, and the table for its ids, unit of time and counts."""
+    table = read_table(source, _FIELDS, options)
+    columns = dict(table.columns)
+    end, unit = columns.pop("end", None), options.duration_unit
+    for name in filter(table.__contains__, ("duration", *_TIMED)):
+        durations, spelling = columns.pop(name), table.spellings[name]
+        if "duration" in columns:
+            continue
+        columns["duration"] = durations
+        if spelling == "sixties":
+            require(
+                unit in ("s", "m"),
+                "durations such as 01:05 are ambiguous; give --duration-unit s for minutes and "
+                "seconds, or m for hours and minutes",
+            )
+        unit = "s" if spelling == "span" else unit or name.partition("_")[2]
+    if end is not None and ("duration" not in columns or options.end_column is not None):
         table.require(end >= table["start"], "the call ends before it starts")
         columns["duration"] = end - table["start"]
     elif "duration" in columns and unit:
@@ -75,4 +66,4 @@ def read_columns(
     for name in columns.keys() & {"caller_cell", "callee_cell"}:
         if not table.id_text[name][0].as_py():  # The empty id comes first.
             columns[name] -= 1
-    return columns, table.id_text["caller"], table.time_unit
+    return columns, table

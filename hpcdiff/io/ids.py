@@ -65,6 +65,12 @@ def has_any_byte(texts: pa.Array, wanted: bytes) -> bool:
     return any(byte in used for byte in wanted)
 
 
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    import pyarrow.compute as pc
+
+    return to_numbers(pc.match_substring_regex(texts, pattern).cast(pa.uint8()), bool)
+
+
 def from_buffers(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)

@@ -71,11 +71,19 @@ def _from_table(source: Any, column: ColumnName | None) -> tuple[np.ndarray, ...
         source = {"node": list(source.keys()), "label": [label for _, label in source.items()]}
     fields = [
         Field("node", aliases=("id", "node_id", "user", "site", "source", "name"), position=0),
-        Field("label", aliases=_LABEL_NAMES, position=1, blanks=True, option="--label-column"),
+        Field(
+            "label",
+            "id",
+            _LABEL_NAMES,
+            position=1,
+            blanks=True,
+            option="--label-column",
+            chosen=column,
+        ),
     ]
     if column is None:  # Taking the names from the other end finds a second column of labels.
         fields.append(Field("rival_label", "text", _LABEL_NAMES[::-1], optional=True))
-    table = read_table(source, fields, columns={"label": column})
+    table = read_table(source, fields)
     several = "the labels have several columns that could be meant; name one with --label-column"
     require("rival_label" not in table, several)
     labelled, names = table.ids("node"), table.ids("label")

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from hpcdiff.aliases import Columns, Figure, PathLike
 from hpcdiff.errors import require
-from hpcdiff.parameters import Parameter, checked, known_name
+from hpcdiff.graphs.options import GraphOptions
+from hpcdiff.parameters import Parameter, checked, declared, known_name
 
 if TYPE_CHECKING:
     from hpcdiff.simulation.results import Results
@@ -104,6 +105,7 @@ class Model:
                 Parameter("graph", object, self.default_graph, _GRAPH_HELP, required=True),
                 Parameter("directed", bool, None, "an edge `u v` lets u inform v, but not v u"),
                 Parameter("graph_seed", int, None, "seed of a random graph (default: seed)", 0),
+                *declared(GraphOptions),
             ]
         return {parameter.name: parameter for parameter in (*common, *self.parameters)}
 

@@ -3,13 +3,16 @@
 import hashlib
 import pickle
 from pathlib import Path
+from typing import Any
 
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.graphs.generators import names_generator
 from hpcdiff.graphs.graph import Graph
+from hpcdiff.graphs.options import GraphOptions
 from hpcdiff.graphs.sources import GraphSource, load_graph
 from hpcdiff.io.storage.hdf5 import to_json
 from hpcdiff.parallel.world import World
+from hpcdiff.parameters import declared
 from hpcdiff.simulation.model import Runner
 from hpcdiff.simulation.plan import Plan
 from hpcdiff.version import __version__
@@ -23,7 +26,7 @@ class Preparation:
     def __init__(self, plan: Plan, world: World) -> None:
         self.plan = plan
         self.graph_of_point: list[int] = []
-        self._recipes: list[tuple[GraphSource, bool | None, int]] = []
+        self._recipes: list[tuple[GraphSource, bool | None, int, dict[str, Any]]] = []
         if plan.model.uses_graph:
             self._find_graphs()
         # The root alone reads files: thousands of ranks may share one file system.
@@ -39,16 +42,17 @@ class Preparation:
             source = values["graph"]
             seed = self.plan.seed if values["graph_seed"] is None else values["graph_seed"]
             name = source if isinstance(source, str) else id(source)
-            key = name, values["directed"], seed if names_generator(source) else 0
+            reading = {each.name: values[each.name] for each in declared(GraphOptions)}
+            key = name, values["directed"], seed if names_generator(source) else 0, str(reading)
             if key not in numbers:
                 numbers[key] = len(self._recipes)
-                self._recipes.append((self.plan.located(point)["graph"], *key[1:]))
+                self._recipes.append((self.plan.located(point)["graph"], *key[1:3], reading))
             self.graph_of_point.append(numbers[key])
 
     def _read_graphs(self) -> dict[int, Graph]:
         return {
-            number: load_graph(source, directed)
-            for number, (source, directed, _) in enumerate(self._recipes)
+            number: load_graph(source, directed, **reading)
+            for number, (source, directed, _, reading) in enumerate(self._recipes)
             if not names_generator(source)
         }
 
@@ -58,7 +62,7 @@ class Preparation:
         if number not in self._generated:
             if sum(len(graph.target) for graph in self._generated.values()) > _CACHED_ARCS:
                 self._generated.clear()
-            self._generated[number] = load_graph(*self._recipes[number])
+            self._generated[number] = load_graph(*self._recipes[number][:3])
         return self._generated[number]
 
     def runner(self, point: int) -> Runner:

@@ -1,21 +1,22 @@
 """Posts and their follower graph, read into one numbering of users."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import call
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hpcdiff.aliases import ColumnName, TableSource
+from hpcdiff.aliases import TableSource
 from hpcdiff.arguments import public
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
+from hpcdiff.graphs.sources import Network, load_graph
 from hpcdiff.io.ids import as_text, sort_ids, take, to_objects
-from hpcdiff.io.tables.reader import Field, Table, read_table
+from hpcdiff.io.tables.reader import Field, Table, read_table, with_choices
 from hpcdiff.io.tables.social import FOLLOW_FIELDS, TIME_FIELD, USER_FIELD
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.threads import in_threads
@@ -24,26 +25,16 @@ from hpcdiff.report import Report
 from hpcdiff.tbasic.settings import CorpusOptions
 from hpcdiff.tbasic.text import folded, mentions_in_lists, mentions_in_text, name_users
 
-if TYPE_CHECKING:
-    import networkx as nx
-
 type PostSource = TableSource | Corpus
-type FollowSource = TableSource | nx.Graph | None
+type FollowSource = TableSource | Network | None
 
 MAX_POSTS = 2**31 - 1
 _POST_FIELDS = (
     USER_FIELD,
     TIME_FIELD,
-    Field(
-        "text",
-        "text",
-        ("full_text", "tweet", "content", "body", "message"),
-        optional=True,
-        position=2,
-        option="--text-column",
-    ),
-    Field("topic", "id", ("label",), optional=True, blanks=True, option="--topic-column"),
-    Field("mentions", "text", ("user_mentions",), optional=True, option="--mentions-column"),
+    Field("text", "text", ("full_text", "tweet", "content", "body", "message"), True, position=2),
+    Field("topic", "id", ("label",), optional=True, blanks=True),
+    Field("mentions", "text", ("user_mentions",), optional=True),
 )
 
 
@@ -66,6 +57,7 @@ class Corpus:
     mention_user: np.ndarray  # codes from len(ids) up are users met only in mentions
     mention_codes: int
     inside: np.ndarray | None  # the users of a sub-network, whose posts alone count as volume
+    unused: Mapping[str, int]  # the other lines of the posts' file, by reason
 
     def __repr__(self) -> str:
         return f"Corpus({len(self.user)} posts, {len(self.ids)} users, {self.graph.edges} follows)"
@@ -102,6 +94,7 @@ class Corpus:
             mentions_of_known_users=int((self.mention_user < len(self.ids)).sum()),
             follow_edges=self.graph.edges,
             users_absent_from_graph=int((posting & ~self.in_graph).sum()),
+            **self.unused,
         )
 
     def time_column(self, seconds: np.ndarray) -> np.ndarray:
@@ -133,12 +126,7 @@ def read_corpus(posts: PostSource, follows: FollowSource = None, **reading: obje
         require(unused, "a corpus is already read; give follows and reading options to read_corpus")
         return posts
     options = CorpusOptions(**given)
-    own, follow_columns = (
-        {field.name: given.get(f"{field.name}_column") for field in fields}
-        for fields in (_POST_FIELDS, FOLLOW_FIELDS)
-    )
-    unit, date_format = options.time_unit, options.date_format
-    table = read_table(posts, _POST_FIELDS, columns=own, time_unit=unit, date_format=date_format)
+    table = read_table(posts, _POST_FIELDS, options)
     require(
         table.time_unit,
         "the posts' times are bare numbers, and T-BaSIC needs the time of day; "
@@ -146,7 +134,7 @@ def read_corpus(posts: PostSource, follows: FollowSource = None, **reading: obje
     )
     require(table.rows <= MAX_POSTS, f"there are {table.rows:,} posts; the limit is {MAX_POSTS:,}")
     require_memory(150 * table.rows, f"indexing {table.rows:,} posts", "use a shorter period")
-    ids, user, graph = _with_graph(table, follows, follow_columns)
+    ids, user, graph = _with_graph(table, follows, options)
     inside = None
     if options.around is not None:
         inside = _within(graph, _numbers(ids, options.around), options.hops or 2)
@@ -167,7 +155,7 @@ def read_corpus(posts: PostSource, follows: FollowSource = None, **reading: obje
         time[order],
         table.dated,
         str(table.time_unit),
-        date_format,
+        options.date_format,
         None if label is None else label[order],
         labels,
         table.columns.get("text"),
@@ -176,6 +164,7 @@ def read_corpus(posts: PostSource, follows: FollowSource = None, **reading: obje
         mentions.astype(np.int32),
         mention_codes,
         inside,
+        table.unused,
     )
     require(
         follows is None or corpus.in_graph[user].any(),
@@ -204,15 +193,15 @@ def offsets_of(groups: np.ndarray, count: int) -> np.ndarray:
 
 
 def _with_graph(
-    posts: Table, follows: FollowSource, columns: dict[str, ColumnName | None]
+    posts: Table, follows: FollowSource, options: CorpusOptions
 ) -> tuple[pa.Array, np.ndarray, Graph]:
     posters = posts.id_text["user"]
     if follows is None:
         return posters, posts["user"], Graph.from_edges(len(posters), [], [], directed=True)
-    if hasattr(follows, "to_directed"):
-        pairs = list(follows.to_directed(as_view=True).edges())
-        follows = {"follower": [u for u, _ in pairs], "followee": [v for _, v in pairs]}
-    edges = read_table(follows, FOLLOW_FIELDS, columns=columns)
+    if isinstance(follows, Network):
+        given = load_graph(follows)
+        follows = {"follower": given.names(given.source()), "followee": given.names(given.target)}
+    edges = read_table(follows, with_choices(FOLLOW_FIELDS, options), options.for_second_file())
     ids, code = sort_ids(pa.concat_arrays([posters, edges.id_text["follower"]]))
     if code is None:
         code = np.arange(len(ids), dtype=np.int32)

@@ -11,6 +11,7 @@ import numpy as np
 from hpcdiff._ext.tbasic import find_parents, first_posts
 from hpcdiff.aliases import TableSource
 from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.io.read_options import TableOptions
 from hpcdiff.io.tables.reader import Field, read_table
 from hpcdiff.parameters import listed
 from hpcdiff.tbasic.corpus import Corpus, offsets_of, pair_keys, sorted_distinct
@@ -134,7 +135,7 @@ def split_keywords(keywords: object) -> list[str]:
 
 
 def _read_definitions(corpus: Corpus, source: TableSource) -> list[Definition]:
-    table = read_table(source, _TOPIC_FIELDS, date_format=corpus.date_format)
+    table = read_table(source, _TOPIC_FIELDS, TableOptions(date_format=corpus.date_format))
     keywords = [split_keywords(cell) for cell in table["keywords"].to_pylist()]
     names = table["topic"].to_pylist() if "topic" in table else [""] * len(table)
     starts, ends = (

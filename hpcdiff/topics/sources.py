@@ -1,7 +1,7 @@
 """Tweets and who follows whom, from a simulation's results or from users' tables."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -22,14 +22,7 @@ from hpcdiff.topics.settings import Reading
 
 POST_FIELDS = (
     USER_FIELD,
-    Field(
-        "topic",
-        "id",
-        ("hashtag", "label", "cascade"),
-        position=1,
-        blanks=True,
-        option="--topic-column",
-    ),
+    Field("topic", "id", ("hashtag", "label", "cascade"), position=1, blanks=True),
     replace(TIME_FIELD, position=2),
 )
 _BYTES_PER_CELL = 400
@@ -103,9 +96,7 @@ def observed_activity(
     from hpcdiff.io.tables.reader import read_table  # Simulated runs do without its slow imports.
 
     network = _follow_graph(follows, graph, options)
-    columns = {field.name: getattr(options, f"{field.name}_column") for field in POST_FIELDS}
-    unit, pattern = options.time_unit, options.date_format
-    table = read_table(posts, POST_FIELDS, columns=columns, time_unit=unit, date_format=pattern)
+    table = read_table(posts, POST_FIELDS, options)
     width = _width(("1d" if table.time_unit else 1) if width is None else width, table.time_unit)
     number, network, absent = _numbered_as_in(network, table.id_text["user"])
     names = table.ids("topic")
@@ -121,6 +112,7 @@ def observed_activity(
         "tweets_without_topic": len(user) - int(cells.tweets.sum()),
         "users": len(number),
         "users_absent_from_graph": absent,
+        **table.unused,
     }
     return Activity(cells, network, names[cells.topics], counts, table.dated, table.time_unit)
 
@@ -158,15 +150,16 @@ def _follow_graph(
         (follows is None) != (graph is None),
         "give either the follower graph (--follows) or a graph as `simulate` takes it (--graph)",
     )
-    columns = {"follower": options.follower_column, "followee": options.followee_column}
+    columns, second = (options.follower_column, options.followee_column), options.for_second_file()
     if graph is not None:
-        require(not any(columns.values()), "follower and followee columns are for --follows")
-        return load_graph(graph, options.directed, options.graph_seed).stored().reversed()
+        require(not any(columns), "follower and followee columns are for --follows")
+        loaded = load_graph(graph, options.directed, options.graph_seed, **asdict(second))
+        return loaded.stored().reversed()
     require(options.directed is None, "`directed` is for --graph; follows are always directed")
     if isinstance(follows, Network):
         return load_graph(follows)
-    from hpcdiff.io.tables.reader import read_table
+    from hpcdiff.io.tables.reader import read_table, with_choices
 
-    table = read_table(cast(TableSource, follows), FOLLOW_FIELDS, columns=columns)
+    table = read_table(cast(TableSource, follows), with_choices(FOLLOW_FIELDS, options), second)
     ids, ends = table.ids("follower"), (table["follower"], table["followee"])
     return Graph.from_edges(len(ids), *ends, directed=True, ids=ids)

@@ -55,15 +55,14 @@ def test_rows_are_the_sorted_set_of_arcs(edges, directed):
 def test_edge_lists_keep_ids_weights_and_direction(tmp_path, text):
     assert weighted(from_text(tmp_path, text, True)) == ARCS
     both_ways = ARCS | {(v, u): weight for (u, v), weight in ARCS.items()}
-    assert weighted(from_text(tmp_path, text)) == both_ways
+    assert weighted(from_text(tmp_path, text, False)) == both_ways
 
 
-def test_a_file_that_says_it_is_directed_gets_a_note(tmp_path, capsys):
-    from_text(tmp_path, "# Undirected graph\n0 1\n")
-    from_text(tmp_path, "# Directed graph\n0 1\n", directed=False)
-    assert not capsys.readouterr().err
-    from_text(tmp_path, "# Directed graph\n0 1\n")
-    assert "--directed" in capsys.readouterr().err
+def test_a_file_that_says_it_is_directed_is_believed(tmp_path):
+    assert not from_text(tmp_path, "# Undirected graph\n0 1\n").directed
+    assert not from_text(tmp_path, "# directed: false\n0 1\n").directed
+    assert not from_text(tmp_path, "# Directed graph\n0 1\n", directed=False).directed
+    assert from_text(tmp_path, "# Directed graph\n0 1\n").directed
 
 
 def test_a_third_column_matters_only_when_it_is_used(tmp_path):
@@ -101,9 +100,9 @@ def test_spellings_of_one_netinf_network(tmp_path, text):
     ("content", "message"),
     [
         (b"0,a\n1,b\n\n0,9\n0,1\n", "line 4: an edge must join two nodes"),
-        (b"0,a\n1,Zo\xeb\n\n0,1\n", "line 2: the name is not UTF-8"),
+        (b"0,a\n1,Zo\xeb\n\n0,1\n", "line 2: it is not UTF-8"),
         (b"target source\n1 2 0.5\n2 3 0.5\n", "line 2: 3 cell"),
-        (b"%%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 0.5\n", "Matrix Market"),
+        (b"%%MatrixMarket matrix coordinate real general\n3 4 1\n1 2 0.5\n", "square"),
     ],
 )
 def test_bad_graph_files_are_named(tmp_path, content, message):

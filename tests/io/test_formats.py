@@ -1,6 +1,7 @@
 import csv
 import io
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from support import cli_error, cli_json, public_data, run_python
 
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.io.formats import line_formats
+from hpcdiff.io.read_options import LINE_FORMATS
 from hpcdiff.io.sources import import_data, read_cascades
 from hpcdiff.io.storage.truth import read_truth
 from hpcdiff.io.tables import files
@@ -24,7 +26,8 @@ ENDINGS = st.sampled_from(["\n", "\r\n", " \n", "\n\n"])
 @pytest.fixture
 def file_of(tmp_path, monkeypatch):
     """Files are read in tiny blocks, so that lines fall across them."""
-    monkeypatch.setattr(line_formats, "read_blocks", lambda path: files.read_blocks(path, 40))
+    monkeypatch.setattr(line_formats, "read_blocks", partial(files.read_blocks, size=40))
+    monkeypatch.setattr(line_formats, "_BATCH_LINES", 2)
 
     def write(text, name="input.txt"):
         (tmp_path / name).write_text(text, encoding="utf-8", newline="")
@@ -135,7 +138,7 @@ def test_a_known_header_makes_a_table(file_of):
 
 @given(
     st.text('a1,;:/ \t\n\r"#.', max_size=60),
-    st.sampled_from([None, "lines", "netinf", "infopath", "deephawkes", "gdelt"]),
+    st.sampled_from([None, "gdelt", *LINE_FORMATS]),
 )
 def test_any_text_is_read_or_refused(file_of, text, form):
     try:
@@ -147,10 +150,10 @@ def test_any_text_is_read_or_refused(file_of, text, form):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,1 b,2\n\nc,3 d\n", "line 3: 'd' is not of the form node,time"),
+        ("a,1 b,2\n\nc,3 d\n", "line 3: 'd' breaks the form node,time"),
         ("a,1 b,2\nc,3 d,x\n", "line 2: the time 'x'"),
-        ("a,1 b,2\nc,3,d,4\n", "line 2: node,time pairs must be separated by spaces"),
-        ("0,a\n1,b\n\n0,1,1\n", "line 4: nodes and times do not come in pairs"),
+        ("a,1 b,2\nc,3,d,4\n", "line 2: ',d,4' breaks the form"),
+        ("0,a\n1,b\n\n0,1,1\n", "line 4: ',1' breaks the form"),
         ("0,a\n1,b\n\n0,1,2,2\n", "line 4: node '2' is not in the node list"),
         ("0,a\n1,b\n\n0,1\n1,0\n", "looks like a network"),
         ("1\ta\t0\t1\ta:0\n2\ta\t0\n", "line 2: 3 tab-separated fields"),

@@ -2,7 +2,9 @@ import csv
 import gzip
 import io
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from support import public_data
 
 from hpcdiff import memory
 from hpcdiff.errors import HpcdiffError
+from hpcdiff.io.read_options import FileOptions, TableOptions
 from hpcdiff.io.tables import batches, files
 from hpcdiff.io.tables.reader import Field, read_table
 from hpcdiff.io.tables.writer import coded, table_writer, write_table
@@ -32,6 +35,10 @@ def saved(tmp_path):
         return tmp_path / name
 
     return save
+
+
+def choosing(fields, **columns):
+    return [replace(field, chosen=columns.get(field.name)) for field in fields]
 
 
 def rows_of(table):
@@ -155,7 +162,7 @@ def test_date_spellings_whatever_the_time_zone(saved, spelling, monkeypatch):
 
 def test_the_column_or_an_option_settles_the_date_order():
     def first_day(*dates, **options):
-        return read_table({"time": dates}, POSTS[1:], **options)["time"][0] / 86400
+        return read_table({"time": dates}, POSTS[1:], TableOptions(**options))["time"][0] / 86400
 
     assert first_day("02/01/1970", "13/01/1970") == 1
     assert first_day("02/01/1970", "01/13/1970") == 31
@@ -186,7 +193,7 @@ def test_a_day_and_a_clock_make_one_time(saved, text, columns):
         Field("time", "time", ("date",), position=1),
         Field("size", "number", position=2),
     ]
-    table = read_table(saved(text), fields, columns=columns)
+    table = read_table(saved(text), choosing(fields, **columns))
     assert dict(zip(table.columns, rows_of(table)[0], strict=True)) == {
         "user": "a",
         "time": 86_460,
@@ -211,7 +218,7 @@ def test_a_whole_time_ignores_the_columns_beside_it(saved):
     ):
         assert rows_of(read_table(saved(text), POSTS)) == [("a", 1_699_920_000)]
     path = saved("user,date,time\na,2023-11-14,7\n")
-    assert read_table(path, POSTS, columns={"time": "time"})["time"] == [7]
+    assert read_table(path, choosing(POSTS, time="time"))["time"] == [7]
 
 
 def test_a_header_that_could_be_a_row_gets_a_note(saved, capsys):
@@ -219,7 +226,6 @@ def test_a_header_that_could_be_a_row_gets_a_note(saved, capsys):
         assert rows_of(read_table(saved(f"{header}\nann,tom\n"), EDGES)) == [("ann", "tom")]
         assert "line 1 is taken for a header" in capsys.readouterr().err
     assert len(read_table(saved("user1,user2\nuser3,user4\n"), EDGES)) == 2
-    assert len(read_table(saved("a,b\n1,2\n"), EDGES)) == 1
     assert not capsys.readouterr().err
 
 
@@ -228,15 +234,11 @@ def test_separators_that_end_every_line_make_no_column(saved):
     assert rows_of(read_table(saved("a,1,\nb,2,\n"), fields)) == [("a", 1), ("b", 2)]
 
 
-def test_a_table_too_large_for_memory_is_refused_before_it_is_read(saved, tmp_path, monkeypatch):
-    for module in batches, memory:
-        monkeypatch.setattr(module, "memory_limit", lambda: 2**20)
-    pq.write_table(pa.table({"user": [""] * 40_000, "time": [1] * 40_000}), tmp_path / "t.parquet")
-    for path in saved("user,time\n" + ",1\n" * 40_000), tmp_path / "t.parquet":
-        with pytest.raises(HpcdiffError, match=f"reading .*{path.name} needs about"):
-            read_table(path, POSTS)
-    short_lines_first = "a,1\n" * 20_000 + f"{'a' * 999},1\n" * 999
-    assert len(read_table(saved(short_lines_first), POSTS)) == 20_999
+def test_a_table_too_large_for_memory_is_refused_before_its_end(saved, monkeypatch):
+    monkeypatch.setattr(memory, "memory_limit", lambda: 2**20)
+    monkeypatch.setattr(batches, "read_blocks", partial(files.read_blocks, size=2**13))
+    with pytest.raises(HpcdiffError, match=r"reading .*table.csv needs about"):
+        read_table(saved("user,time\n" + "a,1\n" * 80_000 + "broken"), POSTS)
 
 
 def test_files_joined_or_given_twice_are_refused(saved):
@@ -255,13 +257,20 @@ def test_files_joined_or_given_twice_are_refused(saved):
     st.integers(1, 40),
 )
 def test_reads_what_the_csv_module_writes(saved, monkeypatch, rows, separator, ending, block):
-    monkeypatch.setattr(batches, "read_blocks", lambda path: files.read_blocks(path, block))
+    monkeypatch.setattr(batches, "read_blocks", partial(files.read_blocks, size=block))
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator=ending, quoting=csv.QUOTE_ALL).writerows(
         [("user", "text"), *rows]
     )
     assert (
-        rows_of(read_table(saved(text.getvalue()), [Field("user"), Field("text", "text")])) == rows
+        rows_of(
+            read_table(
+                saved(text.getvalue()),
+                [Field("user"), Field("text", "text")],
+                FileOptions(quotes=True),
+            )
+        )
+        == rows
     )
 
 
@@ -288,12 +297,11 @@ def test_frames_and_parquet(tmp_path):
         read_table({"user": ["a", None], "time": [1, 2]}, POSTS)
 
 
-def test_chosen_optional_and_other_columns(saved):
+def test_chosen_and_optional_columns(saved):
     fields = [*POSTS, Field("size", "number", optional=True, blanks=True)]
     path = saved("who,t,size,town\na,1,,Rome\nb,2,5,\n")
-    table = read_table(path, fields, columns={"user": "WHO", "time": 2}, others="text")
+    table = read_table(path, choosing(fields, user="WHO", time=2))
     assert np.array_equal(table["size"], [np.nan, 5], equal_nan=True)
-    assert table["town"].to_pylist() == ["Rome", ""]
     with pytest.raises(HpcdiffError, match="only one of"):
         read_table([saved("user,time,size\na,1,2\n"), saved("user,time\na,1\n", "b")], fields)
 

@@ -1,6 +1,7 @@
 """Cascades from files in any format, or from tables and matrices in memory."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,142 +11,165 @@ from hpcdiff.aliases import PathLike, SparseMatrix, TableSource
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.arranging.build import arrange
-from hpcdiff.io.formats.gdelt import gdelt_batches, is_gdelt
-from hpcdiff.io.formats.line_formats import (
-    LineFile,
-    deephawkes_batches,
-    detect_line_format,
-    netinf_batches,
-    pair_batches,
-)
+from hpcdiff.io.formats.gdelt import Recording, is_gdelt
+from hpcdiff.io.formats.line_formats import LineFile, detect_line_format, line_batches
 from hpcdiff.io.formats.line_ids import name_cascades
-from hpcdiff.io.read_options import ReadOptions
+from hpcdiff.io.read_options import LINE_FORMATS, ReadOptions
 from hpcdiff.io.storage.cascades import CascadeData
 from hpcdiff.io.storage.hdf5 import is_hdf5
-from hpcdiff.io.tables.batches import Batch, file_batches, is_parquet, memory_batches
+from hpcdiff.io.tables.batches import Batch, file_batches, is_json, is_parquet, memory_batches
 from hpcdiff.io.tables.fields import Field, find_named
 from hpcdiff.io.tables.files import as_paths, sample_lines
 from hpcdiff.io.tables.layout import find_layout
-from hpcdiff.io.tables.reader import Table, collect
+from hpcdiff.io.tables.reader import Table, collect, with_choices
 
 _FIELDS = (
-    Field("cascade", "id", ("cascade id", "story", "story id", "topic", "GlobalEventID")),
-    Field("node", "id", ("node id", "user", "user id", "site", "MentionSourceName")),
-    Field("time", "time", ("timestamp", "date time", "created at", "date", "MentionTimeDate")),
+    Field(
+        "cascade", "id", ("cascade id", "story", "story id", "topic", "GlobalEventID"), position=0
+    ),
+    Field("node", "id", ("node id", "user", "user id", "site", "MentionSourceName"), position=1),
+    Field(
+        "time",
+        "time",
+        ("timestamp", "date time", "created at", "date", "MentionTimeDate"),
+        position=2,
+    ),
 )
-_LINE_READERS = {
-    "lines": pair_batches,
-    "netinf": netinf_batches,
-    "infopath": netinf_batches,
-    "deephawkes": deephawkes_batches,
-}
+_NAMELESS = {"lines", "user-time", "seed-first", "netinf"}  # Their cascades have no ids.
 # Files of one family can form one data set.
-_FAMILIES = ({"table", "gdelt", "infopath"}, {"lines", "netinf"}, {"deephawkes"})
+_FAMILIES = ({"table", "gdelt", "infopath", "tag-first"}, _NAMELESS, {"deephawkes"})
+_MOMENT = re.compile(r"1\d{9}(\d{3})?(\.\d+)?|\d{4}-\d\d-\d\d.*")
+_GIVE_COLUMNS = "give the positions with --cascade-column, --node-column and --time-column"
+
+
+class EventSource:
+    """Files or a table as batches of events, and what can be said once all have been read."""
+
+    def __init__(self, source: TableSource, options: ReadOptions) -> None:
+        self.source, self.options, self.paths = source, options, as_paths(source)
+        self.fields = with_choices(_FIELDS, options)
+        self.chosen = any(field.chosen is not None for field in self.fields)
+        self.formats = {path: options.format or self._detect(path) for path in self.paths or []}
+        self.found = set(filter(None, self.formats.values()))
+        self.name = " and ".join(sorted(self.found)) or "table"
+        require(
+            any(self.found <= f for f in _FAMILIES), f"{self.name} files cannot form one data set"
+        )
+        has_columns = self.found <= {"table", "gdelt"}
+        require(has_columns or not self.chosen, f"the {self.name} format has no columns to choose")
+        self.nameless = bool(self.found & _NAMELESS)
+        self.recording = Recording(options)
+
+    def _detect(self, path: Path) -> str | None:
+        """None for an empty file."""
+        require(
+            not is_hdf5(path), f"{path} is already imported, and cannot be joined to other files"
+        )
+        if is_parquet(path):
+            return "table"
+        if not any(map(str.strip, sample := sample_lines(path, self.options))):
+            return None
+        if is_gdelt(sample):
+            return "gdelt"
+        if self.chosen or self.options.separator or self.options.header or is_json(sample):
+            return "table"
+        layout = find_layout(sample, _FIELDS, self.options, path)
+        if layout and all(find_named(field, layout.header or []) for field in _FIELDS):
+            return "table"
+        file = detect_line_format(path, sample, self.options)
+        return file.format if file else "table"
+
+    def batches(self, paths: list[Path] | None = None) -> Iterator[Batch]:
+        """Of all the files, or only of these."""
+        parts = map(self._file_batches, self.formats if paths is None else paths)
+        # DeepHawkes's files write -1 for a root that they do not know.
+        nobody = [*(self.options.placeholder or []), *["-1"] * ("deephawkes" in self.found)]
+        for part in parts if self.paths else [memory_batches(self.source, self.fields)]:
+            yield from (batch.without_placeholders(self.fields, nobody) for batch in part)
+
+    def _file_batches(self, path: Path) -> Iterator[Batch]:
+        form, options = self.formats[path], self.options
+        if form == "gdelt":
+            return self.recording.batches(path, self.fields)
+        if form in LINE_FORMATS:
+            file = detect_line_format(path, sample_lines(path, options), options, [form])
+            return line_batches(file or LineFile(path, form, options))
+        if any(field.chosen is None for field in self.fields) and not is_parquet(path):
+            self._refuse_unclear_columns(path)
+        return file_batches(path, self.fields, options)
+
+    def _refuse_unclear_columns(self, path: Path) -> None:
+        sample = sample_lines(path, self.options)
+        layout = None if is_json(sample) else find_layout(sample, self.fields, self.options, path)
+        if layout is None or layout.header:
+            return
+        columns = [column for column in zip(*layout.rows, strict=True) if any(column)]
+        cure = f"{_GIVE_COLUMNS}, or name a --format: {', '.join(LINE_FORMATS)}"
+        require(len(columns) < 4, f"{path} has {len(columns)} columns and no header; {cure}")
+        timed = [i for i, column in enumerate(columns, 1) if all(map(_MOMENT.fullmatch, column))]
+        if timed and 3 not in timed and self.options.time_column is None:
+            problem = f"column {timed[0]} looks like the time, and column 3 does not"
+            raise HpcdiffError(f"{path} has no header; {problem}; {_GIVE_COLUMNS}")
+
+    def report(self, table: Table) -> dict[str, object]:
+        """`table` has counted all the batches."""
+        columns = {f.name: table.headings[f.name] for f in self.fields if table.headings}
+        always = ["empty_or_comment_lines", *["dropped_without_source"] * ("gdelt" in self.found)]
+        return {
+            "format": self.name,
+            "files": len(self.formats),
+            **({"columns": columns} if columns else {}),
+            "date_times": table.dated,
+            "events_read": table.rows,
+            **dict.fromkeys(always, 0),
+            **table.unused,
+        }
+
+    def require_sense(self, table: Table, sizes: np.ndarray) -> None:
+        """Columns that nobody named are believed only if they give cascades that spread."""
+        unnamed = table.headings.get("cascade") == "column 1" and self.paths and not self.chosen
+        require(
+            not unnamed or len(sizes) < 4 or (sizes == 1).mean() < 0.9,
+            f"{table.origins[0].source}: with columns 1, 2 and 3 as cascade, node and time, "
+            f"{(sizes == 1).sum():,} of {len(sizes):,} cascades have one event; {_GIVE_COLUMNS}",
+        )
 
 
 def read_events(
     source: TableSource | SparseMatrix, options: ReadOptions, line_ids: PathLike | None = None
 ) -> CascadeData:
-    paths = as_paths(source)
-    formats = [options.format or _detect_format(path, options) for path in paths or []]
-    found = set(formats) - {None}
-    names = " and ".join(sorted(map(str, found)))
-    require(any(found <= f for f in _FAMILIES), f"{names} files cannot form one data set")
-    require(
-        found <= {"table", "gdelt"} or not options.chosen_columns,
-        f"the {names} format has no columns to choose",
-    )
-    nameless = bool(found & {"lines", "netinf"})
-    require(nameless or not line_ids, "--line-ids is for the formats lines and netinf")
+    events = EventSource(source, options)
+    require(events.nameless or not line_ids, "--line-ids is for formats without cascade ids")
     if hasattr(source, "tocoo"):
         return _from_matrix(source.tocoo(), options)
-
-    fields = [
-        replace(
-            f, position=i, option=f"--{f.name}-column", chosen=options.chosen_columns.get(f.name)
-        )
-        for i, f in enumerate(_FIELDS)
-    ]
-    if paths is None:
-        batches = memory_batches(source, fields)
+    if events.found == {"deephawkes"}:
+        table = _read_deephawkes(events)
     else:
-        files = zip(paths, formats, strict=True)
-        batches = (batch for path, form in files for batch in _batches(path, form, fields))
-    if found == {"deephawkes"}:
-        table = _read_deephawkes(batches, fields, options)
-    else:
-        table = collect(batches, fields, options.time_unit, options.date_format)
-    require(table.rows, f"{'the table' if paths is None else paths[0]} has no events")
-    if nameless:
+        table = collect(events.batches(), events.fields, options)
+    require(table.rows, f"{events.paths[0] if events.paths else 'the table'} has no events")
+    if events.nameless:
         _name_cascades(table, line_ids)
-    report = {
-        "format": names or "table",
-        "files": len(paths or []),
-        **({"columns": table.headings} if table.headings else {}),
-        "date_times": table.dated,
-        "events_read": table.rows,
-        "empty_or_comment_lines": table.skipped,
-        **({"dropped_without_source": table.dropped} if "gdelt" in found else {}),
-    }
     ids = table.id_text["cascade"], table.id_text["node"]
-    return arrange(*ids, table.columns, table.time_unit, report)
+    data = arrange(*ids, table.columns, table.time_unit, events.report(table))
+    events.require_sense(table, np.diff(data.cascades.offset))
+    if events.recording.stamps and table.dated:
+        early = events.recording.began_earlier(data.cascades.id)
+        report = {**data.report, "began_earlier": int(early.sum()), **events.recording.gaps()}
+        return replace(data, began_earlier=early, report=report)
+    return data
 
 
-def _detect_format(path: Path, options: ReadOptions) -> str | None:
-    """None for an empty file."""
-    require(not is_hdf5(path), f"{path} is already imported, and cannot be joined to other files")
-    if is_parquet(path):
-        return "table"
-    sample = sample_lines(path)
-    if not any(map(str.strip, sample)):
-        return None
-    if is_gdelt(sample):
-        return "gdelt"
-    if options.chosen_columns or _has_known_header(sample):
-        return "table"
-    file = detect_line_format(path, sample)
-    return "table" if file is None else file.format
-
-
-def _has_known_header(sample: list[str]) -> bool:
-    layout = find_layout(sample, _FIELDS)
-    header = layout.header if layout else None
-    return all(find_named(field, header or []) for field in _FIELDS)
-
-
-def _table_batches(path: Path, fields: Sequence[Field]) -> Iterator[Batch]:
-    layout = None if is_parquet(path) else find_layout(sample_lines(path), fields)
-    if layout and layout.header is None and layout.filled > len(fields):
-        require(
-            all(field.chosen is not None for field in fields),
-            f"{path} has {layout.filled} columns and no header; give the positions with "
-            "--cascade-column, --node-column and --time-column, or name another --format",
+def _read_deephawkes(events: EventSource) -> Table:
+    unit, fields = events.options.time_unit, [*events.fields, Field("delay", "number")]
+    table = collect(events.batches(), fields, replace(events.options, time_unit=None))
+    if table.rows:
+        table.require(table["delay"] >= 0, "a time since publication is negative")
+        known = unit or not table.dated
+        require(known, "publication times are dates; name the delays' unit with --time-unit")
+        table.columns["time"] += table.columns.pop("delay") * (
+            SECONDS[str(unit)] if table.dated else 1
         )
-    return file_batches(path, fields)
-
-
-def _batches(path: Path, form: str | None, fields: Sequence[Field]) -> Iterator[Batch]:
-    match form:
-        case "table":
-            return _table_batches(path, fields)
-        case "gdelt":
-            return gdelt_batches(path, fields)
-        case None:
-            return iter(())
-    file = detect_line_format(path, sample_lines(path), [form]) or LineFile(path, form)
-    return _LINE_READERS[form](file)
-
-
-def _read_deephawkes(batches: Iterator[Batch], fields: list[Field], options: ReadOptions) -> Table:
-    table = collect(batches, [*fields, Field("delay", "number")], None, options.date_format)
-    table.require(table["delay"] >= 0, "a time since publication is negative")
-    if not table.dated:
-        table.time_unit = options.time_unit
-    elif options.time_unit is None:
-        raise HpcdiffError("publication times are dates; name the delays' unit with --time-unit")
-    else:
-        table.columns["delay"] *= SECONDS[options.time_unit]
-    table.columns["time"] += table.columns.pop("delay")
+        table.time_unit = table.time_unit or unit
     return table
 
 

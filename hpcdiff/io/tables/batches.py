@@ -1,9 +1,11 @@
 """Any table as batches of Arrow columns that know which line or row they came from."""
 
+import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +14,25 @@ import pyarrow as pa
 
 from hpcdiff._ext.cells import Fault, Splitter
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.ids import as_arrow, from_buffers
+from hpcdiff.io.ids import as_arrow, as_text, from_buffers, has_any_byte, matches, take, to_numbers
+from hpcdiff.io.read_options import BLANKS, FileOptions
 from hpcdiff.io.tables.fields import Field
 from hpcdiff.io.tables.files import read_blocks, sample_lines, starts_with
-from hpcdiff.io.tables.layout import BLANKS, Layout, find_layout
-from hpcdiff.io.tables.split_times import CLOCK, Example, place_split_times, with_whole_times
-from hpcdiff.memory import memory_limit, require_memory
+from hpcdiff.io.tables.layout import Layout, find_layout
+from hpcdiff.io.tables.split_times import CLOCK, place_split_times, with_whole_times
 from hpcdiff.progress import note
 
-_BYTES_PER_CELL = 16
+PLACEHOLDERS = "[deleted]", "[removed]"
+
 _BATCH_ROWS = 1 << 18
 _EXAMPLE_ROWS = 100
 _LONGEST_ROW_BYTES = 1 << 26
+_CAUSES = {
+    Fault.NO_FAULT: "a quote opens and is never closed; if quotes are plain text, give --no-quotes",
+    Fault.SWALLOWED_ROW: "a quote opens and takes in lines that look like rows; give --no-quotes "
+    "if quotes are plain text, or --quotes if the cell does span these lines",
+    Fault.MAYBE_COMMENT: "this may be a comment or a row; give --comments or --no-comments",
+}
 
 
 @dataclass(frozen=True)
@@ -40,184 +49,227 @@ class Origin:
 class Batch:
     columns: dict[str, pa.Array]
     origin: Origin
-    skipped: int = 0  # empty rows and comments
-    dropped: int = 0  # rows that the format itself rules out
+    unused: Counter[str]  # the other lines and rows since the last batch, by reason
     headings: Mapping[str, str] | None = None  # the column that serves each field
+    doubtful_header: bool = False
+
+    def without(self, dropped: np.ndarray, reason: str) -> Batch:
+        if not dropped.any():
+            return self
+        kept = np.flatnonzero(~dropped)
+        return replace(
+            self,
+            columns={name: take(cells, kept) for name, cells in self.columns.items()},
+            origin=replace(self.origin, numbers=np.asarray(self.origin.numbers)[kept]),
+            unused=self.unused + Counter({reason: int(dropped.sum())}),
+        )
+
+    def without_placeholders(self, fields: Sequence[Field], named: Sequence[str]) -> Batch:
+        """Placeholders stand where an id is withheld, and would join strangers into one node."""
+        import pyarrow.compute as pc
+
+        batch, nobody = self, [*PLACEHOLDERS, *filter(None, named)]
+        for field in (f for f in fields if f.kind == "id" and not f.blanks):
+            cells = batch.columns.get(field.name)
+            if cells is None or pa.types.is_nested(cells.type):
+                continue
+            if (named or not pa.types.is_primitive(cells.type)) and has_any_byte(
+                cells := as_text(cells), bytes({name.encode()[0] for name in nobody})
+            ):
+                found = pc.is_in(cells, as_text(nobody)).cast(pa.uint8())
+                batch = batch.without(to_numbers(found, bool), "dropped_placeholders")
+        return batch
 
 
 def is_parquet(path: Path) -> bool:
     return starts_with(path, b"PAR1")
 
 
-def require_room(cells: int, source: str | Path) -> None:
-    require_memory(_BYTES_PER_CELL * cells, f"reading {source}", "use a larger host")
+def is_json(sample: Sequence[str]) -> bool:
+    return "".join("".join(sample[:9]).split()).startswith(('{"', '[{"'))
 
 
-def _places(
+def _placed(
     fields: Sequence[Field],
     header: list[str] | None,
-    width: int,
-    source: str,
-    example: Example,
-    others: bool,
-) -> dict[str, int]:
-    places = place_split_times(fields, header, width, source, example)
-    taken = {field.name for field in fields}
-    for column in sorted(set(range(width)) - set(places.values())) if others else []:
-        name = header[column] if header and header[column] else f"column{column + 1}"
-        require(name not in taken, f"{source} has two columns for {name!r}")
-        places[name] = column
-        taken.add(name)
-    return places
-
-
-def _headings(header: list[str] | None, places: Mapping[str, int]) -> dict[str, str]:
+    heads: Iterable[Iterable[object]],
+    source: object,
+) -> tuple[dict[str, int], dict[str, str]]:
+    """Each field's column and its heading, given the first cells of all columns."""
+    texts = ((str(cell).strip() for cell in islice(head, _EXAMPLE_ROWS)) for head in heads)
+    examples = [
+        next((t for t in h if t not in ("", "None", "nan", "NaT", "<NA>")), "") for h in texts
+    ]
+    places = place_split_times(fields, header, examples, str(source))
     headings = {name: header[i] if header else f"column {i + 1}" for name, i in places.items()}
     for name in [name for name in headings if name.endswith(CLOCK)]:
         headings[name.removesuffix(CLOCK)] += f" + {headings.pop(name)}"
-    return headings
+    return places, headings
 
 
-def _first_cell(cells: Iterable[object]) -> str:
-    texts = (str(cell).strip() for cell in islice(cells, _EXAMPLE_ROWS))
-    return next((text for text in texts if text not in ("", "None", "nan", "NaT", "<NA>")), "")
+def file_batches(path: Path, fields: Sequence[Field], options: FileOptions) -> Iterator[Batch]:
+    try:
+        if is_parquet(path):
+            yield from _parquet_batches(path, fields)
+        elif is_json(sample := sample_lines(path, options)):
+            yield from _json_batches(path, fields, sample, options)
+        elif layout := find_layout(sample, fields, options, path):
+            heads = list(zip(*layout.rows, strict=True)) or [()] * layout.width
+            # Separators that end every line make no column for an optional field.
+            least = layout.width if layout.header else sum(not f.optional for f in fields)
+            while len(heads) > least and not any(heads[-1]):
+                heads.pop()
+            places, headings = _placed(fields, layout.header, heads, path)
+            if layout.doubtful_header and all(f.chosen is None for f in fields):
+                line = layout.lines_above + (options.skip or 0)
+                note(f"{path}, line {line} is taken for a header; if it is a row, give --no-header")
+            for batch in text_batches(path, layout, fields, places, options):
+                yield replace(batch, headings=headings, doubtful_header=layout.doubtful_header)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise HpcdiffError(f"cannot read {path}: {error}") from error
 
 
-def file_batches(path: Path, fields: Sequence[Field], others: bool = False) -> Iterator[Batch]:
-    if is_parquet(path):
-        yield from _parquet_batches(path, fields, others)
-    elif layout := find_layout(sample := sample_lines(path), fields):
-        # Separators that end every line make no column for an optional field.
-        used = max(layout.filled, sum(not field.optional for field in fields))
-        width = layout.width if layout.header else min(layout.width, used)
-        example = layout.examples.__getitem__
-        places = _places(fields, layout.header, width, str(path), example, others)
-        _refuse_points_as_thousands(path, layout, fields, places)
-        _require_room_for_lines(path, sample, len(places))
-        headings = _headings(layout.header, places)
-        if layout.doubtful_header:
-            roles = ", ".join(f"{heading!r} as {name}" for name, heading in headings.items())
-            note(f"{path}, line {layout.lines_above} is taken for a header, with {roles}")
-        yield from (replace(b, headings=headings) for b in text_batches(path, layout, places))
-
-
-def _refuse_points_as_thousands(
-    path: Path, layout: Layout, fields: Sequence[Field], places: Mapping[str, int]
-) -> None:
-    for field, (column, line, cell) in product(fields, layout.thousands):
-        if field.kind in ("number", "time") and places.get(field.name) == column:
-            raise HpcdiffError(
-                f"{path}, line {line}: the {field.name} {cell!r} is ambiguous; "
-                "write numbers with no thousands separator, and with a decimal comma"
-            )
-
-
-def _require_room_for_lines(path: Path, sample: Sequence[str], columns: int) -> None:
-    """The first lines may be unusually short, so a refusal rests on a count of them all."""
-    expected = path.stat().st_size * len(sample) / sum(map(len, sample))
-    if _BYTES_PER_CELL * columns * expected > memory_limit():
-        require_room(columns * sum(block.count(b"\n") for block in read_blocks(path)), path)
-
-
-def text_batches(path: Path, layout: Layout, places: Mapping[str, int]) -> Iterator[Batch]:
+def text_batches(
+    path: Path,
+    layout: Layout,
+    fields: Sequence[Field],
+    places: Mapping[str, int],
+    options: FileOptions,
+) -> Iterator[Batch]:
     slots = np.full(layout.width, -1, np.int32)
     slots[list(places.values())] = range(len(places))
-    fewest = layout.width if layout.quoted else max(places.values()) + 1
+    valued = [f.name for f in fields if f.kind not in ("id", "text") and f.name in places]
+    above, header = layout.lines_above + (options.skip or 0), int(bool(layout.header))
+    probe = next((places[f.name] for f in fields if f.name in valued and not f.blanks), -1)
+    fewest = max(places.values()) + 1 if layout.ragged else layout.width
     splitter = Splitter(
-        ord(layout.separator), slots, fewest, layout.comments, layout.quoted, layout.lines_above + 1
+        ord(layout.separator), slots, fewest, layout.comments, options.quotes, probe, above + 1
     )
-    above, rest, skipped = layout.lines_above, b"", 0
-    for block in read_blocks(path):
-        if above:
-            lines = block.splitlines(keepends=True)
-            block, above = b"".join(lines[above:]), max(0, above - len(lines))
-        if not (block := rest + block):
-            continue
-        used, numbers, offsets, data = splitter.split(block)
+    # Semicolons come from the countries that write 1.250 for 1250.
+    watched = [_Thousands(name) for name in valued if layout.separator == ";"]
+    unused, rest = Counter(lines_above_table=above - header, header_lines=header), b""
+    for block in read_blocks(path, replace(options, skip=above)):
+        block = rest + block
+        used, numbers, offsets, data, unused["empty_or_comment_lines"] = splitter.split(block)
         rest = block[used:]
-        if len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1:
-            numbers = range(numbers[0], numbers[-1] + 1)
-        else:
-            numbers = numbers.copy()
+        unbroken = len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1
+        numbers = range(numbers[0], numbers[-1] + 1) if unbroken else numbers.copy()
         columns = {name: from_buffers(offsets[i], data[i]) for i, name in enumerate(places)}
-        origin = Origin(str(path), "line", numbers)
-        yield Batch(with_whole_times(columns), origin, splitter.skipped_lines - skipped)
-        skipped = splitter.skipped_lines
+        batch = Batch(with_whole_times(columns), Origin(str(path), "line", numbers), unused)
+        watched = [column for column in watched if column.may_be_grouped(batch)]
+        yield batch
+        unused = Counter()
         if splitter.fault or len(rest) > _LONGEST_ROW_BYTES:
             break
+    cause = _CAUSES.get(splitter.fault, _CAUSES[Fault.NO_FAULT])
     if splitter.fault == Fault.WRONG_WIDTH:
         between = "spaces" if layout.separator == BLANKS else repr(layout.separator)
-        raise HpcdiffError(
-            f"{path}, line {splitter.line}: {splitter.cells} cell(s) where the table has "
-            f"{layout.width}, separated by {between}"
+        cause = (
+            f"{splitter.cells} cell(s) where the table has {layout.width}, separated by {between}"
         )
-    require(not rest, f"{path}, line {splitter.line}: a quote opens and is never closed")
+        cause += f"; if it is no row, give --skip {above + 1}" * (splitter.line == above + 1)
+        cause += "; it holds a stray carriage return" * (b"\r" in rest.partition(b"\n")[0].strip())
+    require(not rest, f"{path}, line {splitter.line}: {cause}")
+    for column in watched:
+        require(not (column.bare and column.refusal), column.refusal)
 
 
-def _parquet_batches(path: Path, fields: Sequence[Field], others: bool) -> Iterator[Batch]:
+@dataclass
+class _Thousands:
+    """Whether a whole column has only numbers such as 980 and 1.250."""
+
+    name: str
+    bare: bool = False
+    refusal: str = ""
+
+    def may_be_grouped(self, batch: Batch) -> bool:
+        cells = batch.columns[self.name]
+        pointed = matches(cells, r"^-?[1-9]\d{0,2}\.\d{3}$")
+        self.bare = self.bare or matches(cells, r"^-?\d{1,3}$").any()
+        if pointed.any() and not self.refusal:
+            row = int(pointed.argmax())
+            self.refusal = (
+                f"{batch.origin.where(row)}: the {self.name} {cells[row].as_py()!r} is ambiguous; "
+                "write numbers with no thousands separator, and with a decimal comma"
+            )
+        return (pointed | matches(cells, r"^-?\d{0,3}$")).all()
+
+
+def _counted(
+    parts: Iterable[Sequence[Any]], source: object, places: Iterable[str], headings: dict[str, str]
+) -> Iterator[Batch]:
+    """Batches of a source that has rows rather than lines."""
+    first = 1
+    for part in parts:
+        whole = [c.combine_chunks() if isinstance(c, pa.ChunkedArray) else c for c in part]
+        origin = Origin(str(source), "row", range(first, first := first + len(whole[0])))
+        yield Batch(
+            with_whole_times(dict(zip(places, whole, strict=True))), origin, Counter(), headings
+        )
+
+
+def _parquet_batches(path: Path, fields: Sequence[Field]) -> Iterator[Batch]:
     import pyarrow.parquet as pq
 
-    try:
-        with pq.ParquetFile(path) as file:
-            names = file.schema_arrow.names
-
-            @cache
-            def example(column: int) -> str:
-                heads = file.iter_batches(_EXAMPLE_ROWS, columns=[names[column]])
-                return next((_first_cell(head[0]) for head in heads), "")
-
-            places = _places(fields, names, len(names), str(path), example, others)
-            require_room(file.metadata.num_rows * len(places), path)
-            wanted, first = [names[column] for column in places.values()], 1
-            headings = _headings(names, places)
-            nothing = {name: pa.nulls(0) for name in headings}
-            yield Batch(nothing, Origin(str(path), "row", []), headings=headings)
-            for batch in file.iter_batches(_BATCH_ROWS, columns=wanted):
-                columns = {name: batch[names[column]] for name, column in places.items()}
-                origin = Origin(str(path), "row", range(first, first + len(batch)))
-                yield Batch(with_whole_times(columns), origin)
-                first += len(batch)
-    except (pa.ArrowException, OSError) as error:
-        raise HpcdiffError(f"{path} is truncated or damaged: {error}") from error
+    with pq.ParquetFile(path) as file:
+        names = file.schema_arrow.names
+        heads = next(file.iter_batches(_EXAMPLE_ROWS), file.schema_arrow.empty_table()).columns
+        places, headings = _placed(fields, names, heads, path)
+        wanted = [names[column] for column in places.values()]
+        parts = (
+            part.select(wanted).columns for part in file.iter_batches(_BATCH_ROWS, columns=wanted)
+        )
+        yield from _counted(parts, path, places, headings)
 
 
-def memory_batches(table: Any, fields: Sequence[Field], others: bool = False) -> Iterator[Batch]:
+def _json_batches(
+    path: Path, fields: Sequence[Field], sample: Sequence[str], options: FileOptions
+) -> Iterator[Batch]:
+    """Types are given, so that Arrow leaves ids such as 2024-01-01 alone, and other keys too."""
+    import pyarrow.json as pj
+
+    heads: dict[str, list[object]] = {}
+    for line in sample:
+        with suppress(ValueError, AttributeError, RecursionError):
+            for key, value in json.loads(line).items():
+                heads.setdefault(key, []).append(value)
+    require(heads, f"{path} is JSON, but not JSON Lines: write one object on each line")
+    names, kinds = list(heads), {field.name: field.kind for field in fields}
+    places, headings = _placed(fields, names, heads.values(), path)
+
+    def kind(name: str, key: str) -> pa.DataType:
+        found = list in map(type, heads[key])
+        if found or not any(isinstance(value, int | float) for value in heads[key]):
+            return pa.list_(pa.string()) if found else pa.string()
+        whole = kinds.get(name) == "id" and float not in map(type, heads[key])
+        return pa.int64() if whole else pa.float64()
+
+    schema = pa.schema([(names[i], kind(name, names[i])) for name, i in places.items()])
+    parsing = pj.ParseOptions(schema, unexpected_field_behavior="ignore")
+    parts = (
+        pj.read_json(pa.py_buffer(block), pj.ReadOptions(False, len(block)), parsing).columns
+        for block in read_blocks(path, options)
+    )
+    return _counted(parts, path, places, headings)
+
+
+def memory_batches(table: Any, fields: Sequence[Field]) -> Iterator[Batch]:
     """A data frame, Arrow table or mapping of columns; or an array or list of rows."""
-    header: list[str] | None
     if isinstance(table, np.ndarray) and table.dtype.names:
         table = {name: table[name] for name in table.dtype.names}
     if isinstance(table, list | tuple | np.ndarray):
         rows = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
         require(rows.ndim == 2, "the rows of a table must all have the same length")
-        table, keys, header = rows.T, list(range(rows.shape[1])), None
-    else:
-        keys = _column_keys(table)
-        header = None if keys == list(range(len(keys))) else [str(key) for key in keys]
-
-    def example(column: int) -> str:
-        return _first_cell(table[keys[column]])
-
-    places = _places(fields, header, len(keys), "the table", example, others)
-    columns = {name: as_arrow(table[keys[column]]) for name, column in places.items()}
-    lengths = {len(column) for column in columns.values()}
-    require(len(lengths) == 1, "the table's columns differ in length")
-    whole = Origin("the table", "row", range(1, lengths.pop() + 1))
-    for start in range(0, max(1, len(whole.numbers)), _BATCH_ROWS):
-        part = slice(start, start + _BATCH_ROWS)
-        yield Batch(
-            with_whole_times({name: _joined(column[part]) for name, column in columns.items()}),
-            replace(whole, numbers=whole.numbers[part]),
-            headings=_headings(header, places),
-        )
-
-
-def _column_keys(table: Any) -> list[Any]:
-    for attribute in "column_names", "columns":  # Arrow's, then a data frame's
-        if hasattr(table, attribute):
-            return list(getattr(table, attribute))
-    require(isinstance(table, Mapping), f"cannot read a table from a {type(table).__name__}")
-    return list(table)
-
-
-def _joined(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        table = dict(enumerate(rows.T))
+    keys = getattr(table, "column_names", getattr(table, "columns", table))  # Arrow's, a frame's
+    readable = keys is not table or isinstance(table, Mapping)
+    require(readable, f"cannot read a table from a {type(table).__name__}")
+    keys = list(keys)
+    header = None if keys == list(range(len(keys))) else [str(key) for key in keys]
+    heads = (table[key] if hasattr(table[key], "__len__") else () for key in keys)
+    places, headings = _placed(fields, header, heads, "the table")
+    columns = [as_arrow(table[keys[column]]) for column in places.values()]
+    require(len(set(map(len, columns))) == 1, "the table's columns differ in length")
+    starts = range(0, max(1, len(columns[0])), _BATCH_ROWS)
+    parts = ([column[start : start + _BATCH_ROWS] for column in columns] for start in starts)
+    return _counted(parts, "the table", places, headings)

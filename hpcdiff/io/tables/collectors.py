@@ -13,12 +13,14 @@ from hpcdiff.io.ids import (
     from_buffers,
     from_bytes,
     has_any_byte,
+    matches,
     sort_ids,
     text_buffers,
     to_numbers,
 )
 from hpcdiff.io.tables.dates import BadCell, from_digits, from_iso, from_timestamps, parse_dates
 from hpcdiff.io.tables.fields import Field
+from hpcdiff.io.tables.files import NOT_UTF8
 from hpcdiff.io.tables.formulas import unguarded
 from hpcdiff.parallel.threads import in_threads
 
@@ -26,9 +28,10 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 # No-break spaces, and the byte-order marks of files that were joined end to end.
 _AMID_UNSEEN = rb"(?s)^(?:\xc2\xa0|\xef\xbb\xbf)*(.+?)(?:\xc2\xa0)*$"
-_SHORTENED = r"^\d[.,]\d{1,5}E\+1[1-9]$"  # 1.23457E+17 stands for many ids.
+_SHORTENED = r"^\d[.,](\d{1,5}E\+1[1-9]|\d+[eE]\+1[5-9])$"  # 1.23457E+17 stands for many ids.
+_WHOLE = r"^((0|-?[1-9]\d{0,14})(\.0)?)?$"
+_CLOCK = r"^(?:(?P<d>\d+) days?,? )?(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)$"
 _BLOCK_VALUES = 1 << 23
-NOT_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 
 
 class CellError(Exception):
@@ -129,11 +132,14 @@ class IdCollector(Collector):
     def finish(self, ids: pa.Array, new_code: np.ndarray, from_text: bool) -> np.ndarray:
         codes = self._codes.finish()
         in_threads(lambda part: recode(codes[part], new_code), event_ranges(len(codes)))
-        if (bad := not_utf8(ids)).any():
-            self._refuse(bad[codes], 0, NOT_UTF8)
-        if from_text and has_any_byte(ids, b"+") and (bad := _matches(ids, _SHORTENED)).any():
+        faults = {NOT_UTF8: not_utf8(ids)}
+        if has_any_byte(ids, b"\0"):  # HDF5 would cut the id short.
+            faults["holds a NUL character"] = matches(ids, r"\x00")
+        if from_text and has_any_byte(ids, b"+"):
             cause = "has lost digits in a spreadsheet; format its column as text and save it again"
-            self._refuse(bad[codes], 0, cause)
+            faults[cause] = matches(ids, _SHORTENED)
+        for cause, bad in faults.items():
+            self._refuse(bad[codes] if bad.any() else bad, 0, cause)
         return codes
 
 
@@ -142,12 +148,18 @@ def sorted_ids(encoder: Encoder, from_text: bool) -> tuple[pa.Array, np.ndarray]
     if from_text and has_any_byte(ids, b"'\xa0\xef"):
         bare = pc.replace_substring_regex(ids.view(pa.large_binary()), _AMID_UNSEEN, rb"\1")
         ids = unguarded(bare.view(pa.large_string()))
+    if (
+        from_text
+        and has_any_byte(ids, b".")
+        and all(matches(s, _WHOLE).all() for s in (ids[:9], ids))
+    ):
+        ids = pc.replace_substring(ids, ".0", "")  # A data frame wrote whole numbers as floats.
     ids, new_code = sort_ids(ids)
     return ids, np.arange(len(ids), dtype=np.int32) if new_code is None else new_code
 
 
 class NumberCollector(Collector):
-    """Numbers, and for a time field date-times too."""
+    """Numbers; for a time field date-times too, and for a duration h:mm:ss or mm:ss."""
 
     def __init__(self, field: Field, date_format: str | None) -> None:
         super().__init__(field)
@@ -156,15 +168,13 @@ class NumberCollector(Collector):
         self._values = _Growing(np.float64)
         # Unusual spellings wait for the end: only the whole column can settle their meaning.
         self._unread: list[tuple[np.ndarray, pa.Array]] = []
-        self._first_row: dict[str, int] = {}  # of "number", "date" and "span"
+        self._first_row: dict[str, int] = {}  # of each spelling
+        self._has_point = False
 
     @property
-    def dated(self) -> bool:
-        return "date" in self._first_row
-
-    @property
-    def in_seconds(self) -> bool:
-        return self.dated or "span" in self._first_row
+    def spelling(self) -> str:
+        """ "number"; "date" or "span", which are in seconds; or "sixties", such as 01:05."""
+        return next(iter(self._first_row), "number")
 
     def _add(self, cells: pa.Array) -> None:
         kind = cells.type
@@ -184,6 +194,7 @@ class NumberCollector(Collector):
 
     def _add_text(self, text: pa.Array) -> None:
         if not self._date_format and (values := _plain_numbers(text)) is not None:
+            self._has_point = self._has_point or has_any_byte(text, b".")
             self._keep(values, "number")
         elif self._is_time and not self._date_format and (values := from_iso(text)) is not None:
             self._keep(values, "date")
@@ -215,7 +226,7 @@ class NumberCollector(Collector):
                 message = f"the {self.field.name} {cell!r} {bad.cause}"
                 raise CellError(rows[bad.row], message) from None
         if len(self._first_row) > 1:
-            message = f"the {self.field.name} column mixes date-times and bare numbers"
+            message = f"the {self.field.name} column mixes dates, clock times or bare numbers"
             raise CellError(max(self._first_row.values()), message)
         if self._is_time and "number" in self._first_row and time_unit is None:
             return self._dates_if_spelled(values)
@@ -223,8 +234,10 @@ class NumberCollector(Collector):
 
     def _read_unusual(self, text: pa.Array, first_row: int) -> np.ndarray:
         pointed = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
-        numeric = _matches(pointed[:1000], _NUMBER).mean() >= 0.5 and not self.dated
-        if self._is_time and (self._date_format or not numeric):
+        numeric = matches(pointed[:1000], _NUMBER).mean() >= 0.5 and self.spelling != "date"
+        if self.field.kind == "duration" and matches(text[:1], _CLOCK)[0]:
+            (values, spelling), cause = _clock_spans(text), "is not of the form h:mm:ss"
+        elif self._is_time and (self._date_format or not numeric):
             values, spelling = parse_dates(text, self._date_format), "date"
             cause = "is not a date-time in a known spelling; give its pattern with --date-format"
             if self._date_format:
@@ -232,13 +245,12 @@ class NumberCollector(Collector):
             elif np.isnan(values).all():
                 cause = cause.replace("is not", "is neither a number nor")
         else:
-            numbers = _matches(pointed, _NUMBER)
+            numbers = matches(pointed, _NUMBER)
             values, spelling, cause = np.full(len(text), np.nan), "number", "is not a number"
             values[numbers] = to_numbers(pointed.filter(numbers).cast(pa.float64()), float)
-            commas = _matches(text, ",") & numbers
-            if commas.any() and (
-                _matches(text, _THOUSANDS)[commas].all() or _matches(text, r"\.")[numbers].any()
-            ):
+            commas = matches(text, ",") & numbers
+            points = self._has_point or matches(text, r"\.")[numbers].any()
+            if commas.any() and (points or matches(text, _THOUSANDS)[commas].all()):
                 raise BadCell(commas.argmax(), "is ambiguous; write numbers without commas")
         if not np.isfinite(values).all():
             raise BadCell(np.argmin(np.isfinite(values)), cause)
@@ -261,6 +273,16 @@ class NumberCollector(Collector):
         return values
 
 
+def _clock_spans(text: pa.Array) -> tuple[np.ndarray, str]:
+    parts = pc.extract_regex(text, _CLOCK).flatten()
+    days, hours, minutes, seconds = (
+        pc.utf8_lpad(part, 1, "0").cast(pa.float64()).to_numpy(zero_copy_only=False)
+        for part in parts
+    )
+    values = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    return values, "span" if has_any_byte(parts[1], b"0123456789") else "sixties"
+
+
 def _plain_numbers(text: pa.Array) -> np.ndarray | None:
     if (values := whole_numbers(*text_buffers(text))) is not None:
         return values
@@ -269,7 +291,3 @@ def _plain_numbers(text: pa.Array) -> np.ndarray | None:
         return to_numbers(text.cast(pa.float64()), float)
     except pa.ArrowInvalid:
         return None
-
-
-def _matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return to_numbers(pc.match_substring_regex(text, pattern).cast(pa.uint8()), bool)

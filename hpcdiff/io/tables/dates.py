@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,6 @@ import pyarrow.compute as pc
 
 from hpcdiff.io.ids import to_numbers
 
-_MONTHS = "january february march april may june july august september october november december"
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b")
 _DAY_AND_HOUR = re.compile(r"(.*?)(?:t|,? +)(\d\d?)")
 _REST_OF_CLOCK = re.compile(
@@ -19,8 +19,8 @@ _REST_OF_CLOCK = re.compile(
 )
 _YEAR_LAST = r"^(.*) (\d\d?:\d\d.*) (\d{4})$"  # Wed Oct 10 20:19:24 +0000 2018
 _BASIC_ISO = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
-_EPOCH = date(1970, 1, 1)
-ORDERS = ("dmy", "mdy", "ymd")
+_ANY_ORDER = "%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y"
+ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 
 
 class BadCell(Exception):
@@ -53,7 +53,7 @@ def from_digits(numbers: np.ndarray) -> np.ndarray:
     """Numbers that spell YYYYMMDDhhmmss; NaN for those that do not."""
     day, clock = np.divmod(np.nan_to_num(numbers).clip(0, 1e15).astype(np.int64), 1_000_000)
     distinct, index = np.unique(day, return_inverse=True)
-    days = np.array([_days(d // 10_000, d // 100 % 100, d % 100) for d in distinct.tolist()])
+    days = np.array([_day(f"{d // 10_000} {d // 100 % 100} {d % 100}", "ymd") for d in distinct])
     hour, minute, second = clock // 10_000, clock // 100 % 100, clock % 100
     valid = (hour < 24) & (minute < 60) & (second < 60) & (numbers == np.floor(numbers))
     return np.where(valid, days[index] * 86400 + hour * 3600 + minute * 60 + second, np.nan)
@@ -77,7 +77,7 @@ def parse_dates(texts: pa.Array, date_format: str | None) -> np.ndarray:
     hour = np.where(np.isnan(half_day), hour, np.where(hour <= 12, hour % 12 + half_day, np.nan))
     clock = np.where(timed, hour * 3600 + seconds, np.where(np.isnan(hour), 0, np.nan))
     if date_format is not None:
-        return days[ORDERS.index(date_format)] * 86400 + clock
+        return days[list(ORDERS).index(date_format)] * 86400 + clock
     failures = [np.isnan(reading).sum() for reading in days]
     best, *rivals = (d for d, n in zip(days, failures, strict=True) if n == min(failures))
     for rival in rivals if not min(failures) else []:
@@ -115,13 +115,6 @@ def _by_pattern(text: str, pattern: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _days(year: int, month: int, day: int) -> float:
-    try:
-        return (date(year, month, day) - _EPOCH).days
-    except ValueError, OverflowError:
-        return np.nan
-
-
 def is_day(text: str) -> bool:
     """Whether this is a date with no time of day."""
     return not np.isnan([_day(text.lower(), order) for order in ORDERS]).all()
@@ -136,26 +129,14 @@ def _day_and_hour(text: str) -> list[float]:
     return [*(_day(text, order) for order in ORDERS), np.nan]
 
 
+@lru_cache(1 << 12)
 def _day(text: str, order: str) -> float:
     parts = re.split(r"[-/., ]+", _WEEKDAY.sub("", text).strip(", ."))
-    if len(parts) != 3:
+    if len(parts) != 3 or sum(map(str.isdecimal, parts)) < 2:
         return np.nan
-    months = [
-        (place, str(number))
-        for place, part in enumerate(parts)
-        for number, name in enumerate(_MONTHS.split(), 1)
-        if len(part) >= 3 and name.startswith(part)
-    ]
-    if months:
-        place, parts[place] = months[0]
-        order = "mdy" if place == 0 else "dmy"
-    if len(parts[0]) == 4:
-        order = "ymd"
-    year, month, day = (parts[order.index(letter)] for letter in "ymd")
-    if not all(part.isdecimal() for part in parts) or len(year) not in (2, 4):
-        return np.nan
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-    return _days(century + int(year), int(month), int(day))
+    plain = " ".join(part[:3] if part.isalpha() else part for part in parts)
+    readings = (_by_pattern(plain, pattern) / 86400 for pattern in (*ORDERS[order], *_ANY_ORDER))
+    return next((day for day in readings if not np.isnan(day)), np.nan)
 
 
 def _rest_of_clock(text: str) -> tuple[float, float]:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hpcdiff.errors import HpcdiffError
+from hpcdiff.errors import HpcdiffError, require
 
-Kind = Literal["id", "text", "number", "time"]
+Kind = Literal["id", "text", "number", "time", "duration"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Field:
     position: int | None = None  # where it is in a file with no header, from 0
     space: str | None = None  # id fields with one space share their codes
     blanks: bool = False  # empty cells are allowed, as NaN or the id ""; text always allows them
-    option: str | None = None  # the option that names the column, for messages
+    option: str | None = None  # the option that names the column
     chosen: str | int | None = None  # the user's choice: a name, or a position from 1
 
 
@@ -48,43 +48,30 @@ def place_fields(
     fields: Sequence[Field], header: Sequence[str] | None, width: int, source: str
 ) -> dict[str, int]:
     """Each field's column. Optional fields that are absent are left out."""
+    # pandas and R write row numbers first, and number the columns that have no names.
+    first = int(bool(header) and plain_name((header or "")[0]) in ("", "unnamed0"))
+    names = [name.removeprefix("V") for name in (header or [])[first:]]
+    numbered = any(names == [str(i + start) for i in range(len(names))] for start in (0, 1))
     places: dict[str, int] = {}
     for field in sorted(fields, key=lambda field: field.chosen is None):
         found = find_named(field, header or [])
-        if len(found) > 1:
-            raise HpcdiffError(f"{source} has {len(found)} columns named {header[found[0]]!r}")  # type: ignore[index]
-        if field.chosen is not None:
-            place = found[0] if found else chosen_position(field)
-        else:
-            place = found[0] if found else field.position if header is None else None
+        require(len(found) < 2, f"{source} has {len(found)} columns named alike for {field.name}")
+        place = found[0] if found else chosen_position(field)
+        if numbered and field.chosen is None and not found and field.position is not None:
+            place = first + field.position
         if place is not None and 0 <= place < width and place not in places.values():
             places[field.name] = place
-    missing = [
-        f for f in fields if f.name not in places and (not f.optional or f.chosen is not None)
-    ]
-    if missing and header is not None and _may_go_by_position(fields, places, width):
-        return places | {field.name: field.position or 0 for field in missing}
-    if missing:
-        raise HpcdiffError(_describe_missing(missing[0], header, width, source))
-    return places
-
-
-def _may_go_by_position(fields: Sequence[Field], places: dict[str, int], width: int) -> bool:
-    """A pair of columns, such as an edge list, may have any names."""
     needed = [field for field in fields if not field.optional or field.chosen is not None]
-    free = set(range(width)) - set(places.values())
-    return (
-        len(needed) == len(free) + sum(f.name in places for f in needed) == 2
-        and all(
-            field.chosen is None and places.get(field.name, field.position) == field.position
-            for field in needed
-        )
-        and all(field.position in free for field in needed if field.name not in places)
-    )
-
-
-def _describe_missing(field: Field, header: Sequence[str] | None, width: int, source: str) -> str:
-    wanted = f"{field.name} column" + ("" if field.chosen is None else f" {field.chosen!r}")
-    has = f"{width} column(s) and no header" if header is None else ", ".join(header)[:400]
-    cure = f"name it with {field.option}" if field.option else f"call one of them {field.name}"
-    return f"{source} has no {wanted} (it has {has}); {cure}"
+    missing = [field for field in needed if field.name not in places]
+    # A pair of columns, such as an edge list, may have any names.
+    pair = {f.name: first + (f.position or 0) for f in needed if f.chosen is None}
+    free = set(range(first, width)) - set(places.values())
+    in_order = all(places.get(name, place) == place for name, place in pair.items())
+    if len(pair) == len(needed) == 2 and in_order and free == {pair[f.name] for f in missing}:
+        return places | pair
+    for field in missing:
+        wanted = f"{field.name} column" + ("" if field.chosen is None else f" {field.chosen!r}")
+        has = f"{width} column(s) and no header" if header is None else ", ".join(header)[:400]
+        cure = f"name it with {field.option}" if field.option else f"call one of them {field.name}"
+        raise HpcdiffError(f"{source} has no {wanted} (it has {has}); {cure}")
+    return places

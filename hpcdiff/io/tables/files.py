@@ -1,21 +1,41 @@
-"""Users' files as blocks of whole lines, compressed or not."""
+"""Users' files as blocks of whole lines in UTF-8, however they were packed."""
 
+import atexit
+import bz2
 import codecs
+import csv
+import gzip
+import io
+import lzma
 import os
+import re
+import shutil
+import sys
+import tempfile
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from compression import zstd
+from contextlib import nullcontext
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from hpcdiff.errors import HpcdiffError, require
+from hpcdiff.io.read_options import FileOptions
 
 BLOCK_BYTES = 1 << 20
 SAMPLE_BYTES = 1 << 16
+NOT_UTF8 = "is not UTF-8 text; save it so, or name its --encoding, such as cp1252 or utf-16"
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_OPENERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\\(\xb5/\xfd": zstd.open,
+}
+_DAMAGE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstd.ZstdError, EOFError, RuntimeError
 
 
 def as_paths(source: object) -> list[Path] | None:
@@ -25,65 +45,115 @@ def as_paths(source: object) -> list[Path] | None:
         return None
     paths = []
     for path in map(Path, named):
-        require(path.exists(), f"{path}: no such file")
+        require(path.exists() or str(path) == "-", f"{path}: no such file")
         if path.is_dir():
             inside = [p for p in sorted(path.iterdir()) if p.is_file() and p.name[0] not in "._"]
             require(inside, f"the folder {path} has no files")
             paths += inside
         else:
-            require(path.is_file(), f"{path} is not a regular file; save its content first")
-            paths.append(path)
+            paths.append(path if path.is_file() else _copy_of_pipe(path))
     require(paths, "no files were given")
     path, times = Counter(path.resolve() for path in paths).most_common(1)[0]
     require(times == 1, f"{path} is given {times} times")
     return paths
 
 
-def starts_with(path: Path, magic: bytes) -> bool:
+@cache
+def _copy_of_pipe(pipe: Path) -> Path:
+    """A file's start is read more than once."""
+    require(str(pipe) == "-" or pipe.is_fifo(), f"{pipe} is neither a file nor a pipe")
+    copy = Path(tempfile.mkdtemp(prefix="hpcdiff-"), "piped-input")
+    atexit.register(shutil.rmtree, copy.parent, ignore_errors=True)
+    opened = nullcontext(sys.stdin.buffer) if str(pipe) == "-" else pipe.open("rb")
+    with opened as stream, copy.open("wb") as file:
+        shutil.copyfileobj(stream, file)
+    return copy
+
+
+def starts_with(path: Path, pattern: bytes) -> bool:
     with path.open("rb") as file:
-        return file.read(len(magic)) == magic
+        return bool(re.match(pattern, file.read(8)))
 
 
-@contextmanager
-def _open_bytes(path: Path) -> Iterator[Any]:
-    import pyarrow as pa
-
-    with ExitStack() as stack:
-        try:
-            if starts_with(path, b"PK\x03\x04"):
-                archive = stack.enter_context(zipfile.ZipFile(path))
-                names = [n for n in archive.namelist() if n[-1] != "/" and "__MACOSX" not in n]
-                require("xl/workbook.xml" not in names, f"{path} is a workbook; save it as CSV")
-                require(len(names) == 1, f"{path} holds {len(names)} files, not one; unzip it")
-                yield stack.enter_context(archive.open(names[0]))
-            else:
-                codec = next((c for m, c in _COMPRESSIONS.items() if starts_with(path, m)), None)
-                yield stack.enter_context(pa.input_stream(str(path), compression=codec))
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-            raise HpcdiffError(f"cannot read {path}: {error}") from error
+def _open(path: Path, sheet: str | None) -> Any:
+    if starts_with(path, b"\xd0\xcf\x11\xe0"):
+        return _sheet_as_csv(path, sheet)
+    if not starts_with(path, b"PK\x03\x04"):
+        return next((o for magic, o in _OPENERS.items() if starts_with(path, magic)), open)(
+            path, "rb"
+        )
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if n[-1:] != "/" and "__MACOSX" not in n]
+        if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(names):
+            return _sheet_as_csv(path, sheet)
+        require(len(names) == 1, f"{path} holds {len(names)} files, not one; unzip it")
+        return archive.open(names[0])
 
 
-def read_blocks(path: Path, size: int = BLOCK_BYTES) -> Iterator[bytes]:
-    """Blocks that each end with a line end, without any byte-order mark."""
-    with _open_bytes(path) as stream:
-        parts = [stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)]
-        while chunk := stream.read(size):
-            require(b"\0" not in chunk, f"{path} is not UTF-8 text; save it as UTF-8")
-            # A final CR may be half of a CRLF.
-            cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-            if cut:
-                yield b"".join([*parts, memoryview(chunk)[:cut]])
-                parts = []
-            parts.append(chunk[cut:])
-        if rest := b"".join(parts):
-            yield rest if rest.endswith(b"\n") else rest + b"\n"
+def _sheet_as_csv(path: Path, name: str | None) -> io.BytesIO:
+    from python_calamine import CalamineError, load_workbook
+
+    try:
+        with path.open("rb") as file, load_workbook(file) as book:
+            filled = [n for n in book.sheet_names if book.get_sheet_by_name(n).height]
+            asked = f"{path} has the sheets {', '.join(filled)}; name one with --sheet"
+            require(name in filled if name else len(filled) == 1, asked)
+            rows = book.get_sheet_by_name(name or filled[0]).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise HpcdiffError(f"cannot read {path}: {error}") from error
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t").writerows(map(_as_shown, row) for row in rows)
+    return io.BytesIO(text.getvalue().encode())
 
 
-def sample_lines(path: Path) -> list[str]:
+def _as_shown(cell: object) -> object:
+    """A workbook keeps 15 digits, so a longer number must not pass for a whole id."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell) if abs(cell) < 1e15 else f"{cell:.14E}"
+    return cell
+
+
+def _chunks(path: Path, options: FileOptions, size: int) -> Iterator[bytes]:
+    try:
+        with _open(path, options.sheet) as stream:
+            chunks = iter(partial(stream.read, size), b"")
+            if options.encoding and not isinstance(stream, io.BytesIO):
+                chunks = map(str.encode, codecs.iterdecode(chunks, options.encoding))
+            yield from chunks
+    except UnicodeError as error:
+        raise HpcdiffError(f"{path} is not {options.encoding} text: {error}") from error
+    except (*_DAMAGE, OSError) as error:
+        raise HpcdiffError(f"cannot read {path}: {error}") from error
+
+
+def read_blocks(path: Path, options: FileOptions, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    """Blocks that each end with LF, without any byte-order mark or the lines to skip."""
+    parts: list[bytes] = []
+    skip, old_mac = options.skip or 0, None
+    for chunk in _chunks(path, options, size):
+        if old_mac is None:
+            require(chunk.count(0) <= len(chunk) // 16 + 1, f"{path} {NOT_UTF8}")
+            chunk = chunk.removeprefix(codecs.BOM_UTF8)
+            old_mac = len(re.findall(rb"\r[^\r\n]", chunk)) > chunk.count(b"\n")
+        if old_mac:  # In any other file, a lone CR is a stray blank.
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if skip:
+            *skipped, rest = chunk.split(b"\n", skip)
+            skip -= len(skipped)
+            chunk = b"" if skip else rest
+        if cut := chunk.rfind(b"\n") + 1:
+            yield b"".join([*parts, memoryview(chunk)[:cut]])
+            parts = []
+        parts.append(chunk[cut:])
+    if rest := b"".join(parts):
+        yield rest + b"\n"
+
+
+def sample_lines(path: Path, options: FileOptions) -> list[str]:
     """The first lines, with their ends."""
     sample = b""
-    for block in read_blocks(path, SAMPLE_BYTES):
+    for block in read_blocks(path, options, SAMPLE_BYTES):
         sample += block
-        if len(sample) > SAMPLE_BYTES // 2:
+        if len(sample.strip()) > SAMPLE_BYTES // 2:
             break
-    return [line.decode(errors="replace") for line in sample.splitlines(keepends=True)]
+    return list(io.StringIO(sample.decode(errors="replace")))

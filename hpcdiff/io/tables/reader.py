@@ -1,8 +1,8 @@
 """The one reader of users' tables. A caller declares fields and gets arrays."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from hpcdiff._ext.ids import Encoder
 from hpcdiff.aliases import TableSource
-from hpcdiff.durations import SECONDS
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.ids import as_arrow, to_objects
-from hpcdiff.io.tables.batches import Batch, Origin, file_batches, memory_batches, require_room
+from hpcdiff.io.read_options import FileOptions
+from hpcdiff.io.tables.batches import Batch, Origin, file_batches, memory_batches
 from hpcdiff.io.tables.collectors import (
     CellError,
     IdCollector,
@@ -22,11 +22,14 @@ from hpcdiff.io.tables.collectors import (
     TextCollector,
     sorted_ids,
 )
-from hpcdiff.io.tables.fields import Field, Kind
+from hpcdiff.io.tables.fields import Field
 from hpcdiff.io.tables.files import as_paths
+from hpcdiff.memory import require_memory
 from hpcdiff.parallel.threads import read_ahead
 
 __all__ = ["Field", "Table", "collect", "read_table"]
+
+_BYTES_PER_CELL = 16
 
 
 class Table:
@@ -39,8 +42,8 @@ class Table:
         self.columns: dict[str, Any] = {}
         self.id_text: dict[str, pa.Array] = {}  # by field name
         self.rows = 0
-        self.skipped = 0  # empty rows and comments
-        self.dropped = 0
+        self.unused = Counter[str]()  # the lines that gave no row, by reason
+        self.spellings: dict[str, str] = {}  # NumberCollector's, by field name
         self.headings: Mapping[str, str] = {}  # the first source's column for each field
         self.dated = False  # times were date-times, and are now seconds since 1970, UTC
         self.time_unit: str | None = None
@@ -70,97 +73,81 @@ class Table:
         if not valid.all():
             raise HpcdiffError(f"{self.where(int(valid.argmin()))}: {message}")
 
-    def _count(self, batch: Batch) -> None:
+    def count(self, batch: Batch) -> None:
         self.first_rows.append(self.rows)
         self.origins.append(batch.origin)
         self.rows += len(batch.origin.numbers)
-        self.skipped += batch.skipped
-        self.dropped += batch.dropped
+        self.unused += batch.unused
         self.headings = self.headings or batch.headings or {}
 
 
-def read_table(
-    source: TableSource,
-    fields: Sequence[Field],
-    *,
-    columns: Mapping[str, str | int | None] | None = None,
-    time_unit: str | None = None,
-    date_format: str | None = None,
-    others: Kind | None = None,
-    allow_empty: bool = False,
-) -> Table:
-    """Read a path, several paths, a data frame, an Arrow table, a dict of columns or rows.
+def with_choices(fields: Iterable[Field], options: FileOptions) -> list[Field]:
+    """The fields with the user's choices of column, from options such as `time_column`."""
+    return [
+        replace(f, option=f"--{f.name.replace('_', '-')}-column", chosen=options.chosen(f.name))
+        if hasattr(options, f"{f.name}_column")
+        else f
+        for f in fields
+    ]
 
-    `columns` holds the user's choice of column for some fields: a name, or a position from 1.
-    `others` reads all undeclared columns too, as that kind, under their own names.
-    """
-    chosen = dict(columns or {})
-    unknown = set(chosen) - {field.name for field in fields}
-    require(not unknown, f"unknown column roles {sorted(unknown)}")
-    fields = [replace(field, chosen=chosen.get(field.name, field.chosen)) for field in fields]
-    paths = as_paths(source)
+
+def read_table(
+    source: TableSource, fields: Sequence[Field], options: FileOptions | None = None
+) -> Table:
+    """Read a path, several paths, a data frame, an Arrow table, a dict of columns or rows."""
+    options = options or FileOptions()
+    fields, paths = with_choices(fields, options), as_paths(source)
+    batches: Iterator[Batch] = (
+        b for path in paths or [] for b in file_batches(path, fields, options)
+    )
     if paths is None:
-        batches = memory_batches(source, fields, others is not None)
-    else:
-        batches = (b for path in paths for b in file_batches(path, fields, others is not None))
-    table = collect(batches, fields, time_unit, date_format, others or "text")
+        batches = memory_batches(source, fields)
+    nobody = options.placeholder or []
+    table = collect((b.without_placeholders(fields, nobody) for b in batches), fields, options)
     name = "the table" if paths is None else ", ".join(map(str, paths[:3]))
-    require(table.rows or allow_empty, f"{name} has no rows of data")
+    require(table.rows, f"{name} has no rows of data")
     return table
 
 
-def collect(
-    batches: Iterable[Batch],
-    fields: Sequence[Field],
-    time_unit: str | None = None,
-    date_format: str | None = None,
-    others: Kind = "text",
-) -> Table:
+def collect(batches: Iterable[Batch], fields: Sequence[Field], options: FileOptions) -> Table:
     """Convert and join batches, whatever made them."""
-    known = time_unit is None or time_unit in SECONDS
-    require(known, f"unknown time unit {time_unit!r}; use {', '.join(SECONDS)}")
-    table, declared = Table(), {field.name: field for field in fields}
+    table, doubtful = Table(), list[Mapping[str, str]]()
     encoders: dict[str, Encoder] = defaultdict(Encoder)
     collectors: dict[str, Any] = {}
 
-    def start(names: Iterable[str]) -> None:
-        for name in names:
-            field = declared.get(name, Field(name, others, blanks=True))
-            if field.kind == "id":
-                collectors[name] = IdCollector(field, encoders[field.space or name])
-            elif field.kind == "text":
-                collectors[name] = TextCollector(field)
-            else:
-                collectors[name] = NumberCollector(field, date_format)
+    def collector(field: Field) -> object:
+        if field.kind == "id":
+            return IdCollector(field, encoders[field.space or field.name])
+        if field.kind == "text":
+            return TextCollector(field)
+        return NumberCollector(field, getattr(options, "date_format", None))
 
     try:
         for batch in read_ahead(iter(batches)):
-            if not collectors:
-                start(batch.columns)
-            if differing := collectors.keys() ^ batch.columns.keys():
-                raise HpcdiffError(
-                    f"only one of {table.origins[0].source} and {batch.origin.source} "
-                    f"has a {min(differing)} column"
-                )
-            table._count(batch)
-            if len(table.first_rows) % 64 == 0:
-                require_room(table.rows * len(collectors), batch.origin.source)
+            source = batch.origin.source
+            collectors = collectors or {
+                f.name: collector(f) for f in fields if f.name in batch.columns
+            }
+            for name in collectors.keys() ^ batch.columns.keys():
+                first = table.origins[0].source
+                raise HpcdiffError(f"only one of {first} and {source} has a {name} column")
+            table.count(batch)
+            if batch.doubtful_header and batch.headings and batch.headings not in doubtful:
+                doubtful.append(batch.headings)
+            if len(table.first_rows) % 16 == 0:
+                needed = _BYTES_PER_CELL * table.rows * len(collectors)
+                require_memory(needed, f"reading {source}", "use a larger host")
             for name, cells in batch.columns.items():
-                _add(collectors[name], cells, batch.origin.source)
-        if not collectors:
-            start(field.name for field in fields if not field.optional)
-        _finish(table, collectors, encoders, time_unit)
+                try:
+                    collectors[name].add(cells)
+                except pa.ArrowException as error:
+                    raise HpcdiffError(f"{source}: cannot read the {name}: {error}") from error
+        if table.rows:
+            _finish(table, collectors, encoders, getattr(options, "time_unit", None))
+            _refuse_headings_as_ids(table, doubtful)
     except CellError as error:
         raise HpcdiffError(f"{table.where(error.row)}: {error.message}") from None
     return table
-
-
-def _add(collector: Any, cells: pa.Array, source: str) -> None:
-    try:
-        collector.add(cells)
-    except pa.ArrowException as error:
-        name, kind = collector.field.name, collector.field.kind
-        raise HpcdiffError(f"{source}: cannot read {name} as {kind}: {error}") from error
 
 
 def _finish(
@@ -177,23 +164,27 @@ def _finish(
             table.columns[name] = collector.finish()
         else:
             table.columns[name] = collector.finish(time_unit)
-            if collector.field.kind == "time" and collector.in_seconds:
+            table.spellings[name] = spelling = collector.spelling
+            if collector.field.kind == "time" and spelling != "number":
                 require(
                     time_unit in (None, "s"),
                     f"--time-unit {time_unit} is for bare numbers, but the {name} column of "
                     f"{table.origins[0].source} has its own unit; leave the option out",
                 )
-                table.dated, table.time_unit = table.dated or collector.dated, "s"
-    if from_text and table.headings and len(table.id_text) == len(collectors) > 1:
-        _refuse_repeated_header(table)
+                table.dated, table.time_unit = table.dated or spelling == "date", "s"
 
 
-def _refuse_repeated_header(table: Table) -> None:
-    """In files joined end to end. With no column of numbers, it would pass for a row."""
-    differs = np.zeros(table.rows, bool)
-    for name, ids in table.id_text.items():
-        code = ids.index(as_arrow([table.headings[name]])[0]).as_py()
-        if code < 0 or len(table.headings[name]) == 1:
-            return
-        differs |= table[name] != code
-    table.require(differs, "the header is repeated")
+def _refuse_headings_as_ids(table: Table, doubtful: list[Mapping[str, str]]) -> None:
+    """With no column of numbers, nothing else tells a header from a row."""
+    if not table.headings or table.spellings or table.origins[0].unit != "line":
+        return
+
+    def rows_with(name: str, heading: str) -> np.ndarray:
+        return table[name] == table.id_text[name].index(as_arrow([heading])[0]).as_py()
+
+    if len(table.id_text) > 1:  # as in files joined end to end
+        alike = [rows_with(name, table.headings[name]) for name in table.id_text]
+        table.require(~np.all(alike, axis=0), "the header is repeated")
+    for heading, name in ((h, n) for row in doubtful for h in row.values() for n in table.id_text):
+        cause = f"{heading!r} is both an id and in the first row; give --header or --no-header"
+        table.require(~rows_with(name, heading), cause)

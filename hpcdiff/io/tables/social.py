@@ -3,12 +3,12 @@
 from hpcdiff.io.tables.fields import Field
 
 _USER = "user_id", "screen_name", "username", "author", "author_id", "node"
-_TIME = "timestamp", "created_at", "datetime", "date"
+_TIME = "timestamp", "created_at", "created_utc", "datetime", "date"
 _FOLLOWEE = "followee_id", "followed", "followed_id", "friend", "friend_id", "following"
 
-USER_FIELD = Field("user", "id", _USER, position=0, option="--user-column")
-TIME_FIELD = Field("time", "time", _TIME, position=1, option="--time-column")
+USER_FIELD = Field("user", "id", _USER, position=0)
+TIME_FIELD = Field("time", "time", _TIME, position=1)
 FOLLOW_FIELDS = (
-    Field("follower", "id", ("follower_id",), position=0, space="user", option="--follower-column"),
-    Field("followee", "id", _FOLLOWEE, position=1, space="user", option="--followee-column"),
+    Field("follower", "id", ("follower_id",), position=0, space="user"),
+    Field("followee", "id", _FOLLOWEE, position=1, space="user"),
 )

@@ -1,7 +1,7 @@
 """Date-times that a table keeps in two columns: the day, and the time of day."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -12,76 +12,47 @@ from hpcdiff.io.ids import as_text
 from hpcdiff.io.tables.dates import is_day
 from hpcdiff.io.tables.fields import Field, place_fields, plain_name
 
-Example = Callable[[int], str]  # one of a column's first cells
-
 CLOCK = "\0clock"  # follows a field's name, for its column with the time of day
 
 _CLOCK_TIME = re.compile(r"\d\d?:\d\d")
 _PERHAPS_CLOCK_TIME = re.compile(r"\d{1,6}([.,h]\d+)*( ?[ap]m)?", re.IGNORECASE)
 _MIDNIGHT = r"[ T]00:00:00(\.0*)?$"  # Data frames write it after every day.
+_PART_NAME = re.compile(r"date|day|time(ofday)?|clock|hour")
 _DURATION_NAME = re.compile(r"dur|length|talk|elapsed|delay")
 
 
 def place_split_times(
-    fields: Sequence[Field], header: Sequence[str] | None, width: int, source: str, example: Example
+    fields: Sequence[Field], header: Sequence[str] | None, examples: Sequence[str], source: str
 ) -> dict[str, int]:
     """Each field's column. A time in two columns has its day there, and the rest under CLOCK."""
-    if header is None:
-        fields = _making_room_for_clock(fields, width, example)
+    width = len(examples)
+    own = next((f.position for f in fields if f.kind == "time" and f.chosen is None), None)
+    if header is None and own is not None and own + 1 < width and _is_split(*examples[own:][:2]):
+        fields = [replace(f, position=p + (p > own)) if (p := f.position) else f for f in fields]
     places = place_fields(fields, header, width, source)
-    free = set(range(width)) - set(places.values())
     names = [plain_name(name) for name in header or [""] * width]
-    for field in (field for field in fields if field.kind == "time" and field.name in places):
+    for field in [field for field in fields if field.kind == "time" and field.name in places]:
         own = places[field.name]
-        pairs = [
-            (day, clock)
-            for day, clock in _named_pairs(own, names) + _adjacent_pairs(own, names)
-            if {day, clock} - {own} <= free and day != clock
-        ]
-        if pair := next((pair for pair in pairs if _is_split(*pair, example)), None):
+        free = [c for c in range(width) if c not in places.values()]
+        stem = _PART_NAME.sub("", names[own])
+        named = [c for c in free if _PART_NAME.subn("", names[c]) in (("", 1), (stem, 1))]
+        beside = [c for c in free if abs(c - own) == 1 and not _DURATION_NAME.search(names[c])]
+        pairs = [pair for c in named + beside for pair in ((own, c), (c, own))]
+        if pair := next((p for p in pairs if _is_split(*(examples[c] for c in p))), None):
             places[field.name], places[field.name + CLOCK] = pair
         elif header and field.chosen is None:
             cure = f"choose one with {field.option}" if field.option else "remove one"
-            for day, clock in set(pairs) & set(_named_pairs(own, names)):
+            for day, clock in pairs[: 2 * len(named)]:
                 require(
-                    not _may_be_split(example(day), example(clock)),
+                    names[clock] == "day" or not _may_be_split(examples[day], examples[clock]),
                     f"{source} has the columns {header[day]!r} and {header[clock]!r}; write them "
                     f"as 2024-01-31 and 09:00 to use both, or {cure}",
                 )
     return places
 
 
-def _making_room_for_clock(fields: Sequence[Field], width: int, example: Example) -> list[Field]:
-    day = next((f.position for f in fields if f.kind == "time" and f.chosen is None), None)
-    if day is None or day + 1 >= width or not _is_split(day, day + 1, example):
-        return list(fields)
-    return [
-        replace(f, position=f.position + 1) if f.position and f.position > day else f
-        for f in fields
-    ]
-
-
-def _named_pairs(own: int, names: Sequence[str]) -> list[tuple[int, int]]:
-    """The columns of day and clock that may include this one, the likeliest first."""
-    days = names[own].replace("time", "date"), "date", "day"
-    clocks = names[own].replace("date", "time"), "time", "timeofday", "clock", "hour"
-    return [
-        *((names.index(name), own) for name in days if name and name in names),
-        *((own, names.index(name)) for name in clocks if name and name in names),
-    ]
-
-
-def _adjacent_pairs(own: int, names: Sequence[str]) -> list[tuple[int, int]]:
-    pairs = (own, own + 1), (own - 1, own), (own + 1, own), (own, own - 1)
-    return [
-        (day, clock)
-        for day, clock in pairs
-        if 0 <= clock < len(names) and not _DURATION_NAME.search(names[clock])
-    ]
-
-
-def _is_split(day: int, clock: int, example: Example) -> bool:
-    return bool(_CLOCK_TIME.match(example(clock))) and _is_day(example(day))
+def _is_split(day: str, clock: str) -> bool:
+    return bool(_CLOCK_TIME.match(clock)) and _is_day(day)
 
 
 def _may_be_split(day: str, clock: str) -> bool:
