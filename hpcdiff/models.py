@@ -7,7 +7,7 @@ from hpcdiff.simulation.model import MODELS
 
 if TYPE_CHECKING:
     # isort: off
-    from hpcdiff.spread.cascade_models import IC as IC, ASIC as ASIC
+    from hpcdiff.spread.cascade_models import IC as IC, ASIC as ASIC, LT as LT
     from hpcdiff.spread.rumour_model import RUMOUR as RUMOUR
     from hpcdiff.topics.model import TOPICS as TOPICS
     from hpcdiff.tbasic.simulation import TBASIC as TBASIC

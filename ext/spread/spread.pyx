@@ -1,56 +1,15 @@
-"""Independent cascades, in steps or in continuous time (AsIC), many runs to a call."""
+"""Cascades in steps (IC, LT) or in continuous time (AsIC), many runs to a call."""
 
 cimport cython
-from arrivals cimport arrival_t, lowest_bit, make_room, pop, push, push_to_heap, queue_t
-from libc.math cimport INFINITY, floor, log1p
+from arrivals cimport arrival_t, make_room, pop, push, push_to_heap, queue_t
+from libc.math cimport INFINITY, floor
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from rng cimport rng_below, rng_next, rng_stream, rng_t, rng_uniform
+from rng cimport rng_below, rng_stream
 
 import numpy as np
 
-include "ziggurat.pxi"
-
-
-cdef extern from "coins.h" nogil:
-    uint32_t coins_below(uint64_t low, uint64_t high, const uint8_t* limits, uint32_t* tied)
-    void add_to_eight(int64_t* out, const int64_t* values, int64_t base)
-    void prefetch "__builtin_prefetch"(const void* address)
-
-cpdef enum:
-    LANES = 16
-
-cdef enum:
-    WAITING_HITS = 1024
-
-cdef double RARE = 0.07  # Below this chance, jumping between successes beats flipping coins.
-
-# For each byte, the places of its set bits, and how many there are.
-cdef int64_t[256][8] set_places
-cdef uint8_t[256] set_count
-
-
-cdef void list_set_bits() noexcept:
-    cdef int byte, place
-    for byte in range(256):
-        for place in range(8):
-            if byte >> place & 1:
-                set_places[byte][set_count[byte]] = place
-                set_count[byte] += 1
-
-
-list_set_bits()
-
-
-# An arc's chance is (coarse + fine) / 256. One random byte settles 255 flips in 256.
-cdef struct network_t:
-    int64_t nodes
-    const int64_t* offset  # NULL for a complete graph
-    const int32_t* target
-    const uint8_t* coarse
-    const float* fine
-    int64_t per_arc  # all bits set if each arc has its own chance; 0 if they share the first 16
-    double gap_scale  # positive if successes are so rare that it pays to jump between them
+include "arcs.pxi"
 
 
 def split_chances(const cython.floating[:, ::1] chance, uint8_t[:, ::1] coarse, float[:, ::1] fine):
@@ -63,61 +22,23 @@ def split_chances(const cython.floating[:, ::1] chance, uint8_t[:, ::1] coarse, 
                 coarse[slot, arc], fine[slot, arc] = whole, chance[slot, arc] * 256 - whole
 
 
-cdef struct dice_t:
-    rng_t rng
-    int64_t gap  # failures before the next success; they carry over from node to node
-    int64_t next_gap  # drawn early, so that a mispredicted branch does not wait for it
-
-
-cdef inline int64_t draw_gap(const network_t* net, rng_t* rng) noexcept nogil:
-    return <int64_t>(exponential(rng) * net.gap_scale)
-
-
-cdef inline int64_t attempt(const network_t* net, dice_t* dice, int64_t u,
-                            int64_t* hit) noexcept nogil:
-    """Try each arc of u. A success is listed as u << 32 | the arc's place among u's."""
-    cdef int64_t first = net.offset[u] if net.offset else 0
-    cdef int64_t degree = net.offset[u + 1] - first if net.offset else net.nodes - 1
-    cdef int64_t hits = 0, place = 0, tag = u << 32, arc
-    cdef uint32_t won, tied, real, lane
-    cdef uint64_t low
-    if net.gap_scale:
-        while dice.gap < degree:
-            hit[hits] = tag + dice.gap
-            hits += 1
-            dice.gap += 1 + dice.next_gap
-            dice.next_gap = draw_gap(net, &dice.rng)
-        dice.gap -= degree
-        return hits
-    while True:
-        arc, low = (first + place) & net.per_arc, rng_next(&dice.rng)
-        won = coins_below(low, rng_next(&dice.rng), net.coarse + arc, &tied)
-        real = (1 << min(degree - place, LANES)) - 1
-        won, tied = won & real, tied & real
-        while tied:
-            lane = lowest_bit(tied)
-            won |= (rng_uniform(&dice.rng) < net.fine[arc + lane]) << lane
-            tied &= tied - 1
-        add_to_eight(hit + hits, set_places[won & 255], tag + place)
-        hits += set_count[won & 255]
-        add_to_eight(hit + hits, set_places[won >> 8], tag + place + 8)
-        hits += set_count[won >> 8]
-        place += LANES
-        if place >= degree:
-            return hits
-
-
-cdef inline int32_t hit_target(const network_t* net, int64_t hit) noexcept nogil:
-    cdef int32_t u = hit >> 32, place = <int32_t>hit
-    return net.target[net.offset[u] + place] if net.offset else place + (place >= u)
+def slice_weights(const int32_t[::1] target, const cython.floating[::1] weight, double[::1] used,
+                  uint32_t[:, ::1] slices):
+    """Lay the weights into each node end to end, in units of 2^-31. `used` gets their sums."""
+    cdef int64_t arc
+    cdef double start
+    with nogil:
+        for arc in range(target.shape[0]):
+            start = used[target[arc]]
+            used[target[arc]] = start + weight[arc]
+            slices[arc, 0] = <uint32_t>(min(start, 1) * 2147483648.0)
+            slices[arc, 1] = <uint32_t>(min(start + weight[arc], 1) * 2147483648.0) - slices[arc, 0]
 
 
 @cython.final
 cdef class Cascades:
     """Holds the scratch space that runs share, so a run costs only what it reaches.
 
-    `coarse` and `fine` have a row for each slot of time, with LANES columns more than there
-    are arcs, or just LANES if all arcs share a `chance` (which is None otherwise).
     `delay` has one mean or one for each arc; None means whole steps.
     """
 
@@ -138,21 +59,12 @@ cdef class Cascades:
     cdef uint8_t[::1] offers
     cdef queue_t queue
 
-    def __init__(self, nodes, const int64_t[::1] offset, const int32_t[::1] target, most_arcs,
-                 chance, coarse, fine, slot_length, delay, exponential_delays, horizon,
+    def __init__(self, arcs, slot_length, delay, exponential_delays, horizon,
                  starter, start_time, random_starters, scale):
-        self.kept_alive = offset, target
-        self.net.nodes = nodes
-        if offset.shape[0]:
-            self.net.offset = &offset[0]
-            self.net.target = &target[0] if target.shape[0] else NULL
-        self.beyond_cache = target.shape[0] > 1 << 18
-        self.coarse, self.fine = coarse, fine
-        self.net.coarse, self.net.fine = &self.coarse[0, 0], &self.fine[0, 0]
-        if chance is None:
-            self.net.per_arc = -1
-        elif chance < RARE:
-            self.net.gap_scale = -1 / log1p(-max(chance, 1e-17))
+        nodes, target, most_arcs = arcs.nodes, arcs.target, arcs.most
+        self.kept_alive, self.net = arcs, network_of(arcs)
+        self.beyond_cache = len(target) > 1 << 18
+        self.coarse, self.fine = arcs.coarse, arcs.fine
         self.slot_length, self.horizon = slot_length, horizon
         self.varying_delays = exponential_delays
         self.starter, self.start_time, self.random_starters = starter, start_time, random_starters
@@ -189,14 +101,10 @@ cdef class Cascades:
         """
         cdef int64_t run = 0, used = 0
         cdef dice_t dice
-        dice.gap = dice.next_gap = 0
         self.keep = keep
         with nogil:
             while run < size.shape[0] and used + self.net.nodes < node.shape[0]:
-                dice.rng = rng_stream(key, first_run + run)
-                if self.net.gap_scale:
-                    dice.gap = draw_gap(&self.net, &dice.rng)
-                    dice.next_gap = draw_gap(&self.net, &dice.rng)
+                dice = dice_of(&self.net, rng_stream(key, first_run + run))
                 if self.timed:
                     size[run] = self.in_time(dice, &node[used], &time[used], &parent[used])
                 else:

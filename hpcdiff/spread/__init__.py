@@ -1,1 +1,1 @@
-"""Independent cascades and rumours on a graph."""
+"""Independent cascades, linear thresholds and rumours on a graph."""

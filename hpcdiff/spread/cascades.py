@@ -1,4 +1,4 @@
-"""Independent cascades on a graph: the runner that IC, AsIC, T-BaSIC and `generate sbm` share."""
+"""Cascades on a graph: the runner that IC, AsIC, LT, T-BaSIC and `generate sbm` share."""
 
 import math
 from collections.abc import Collection
@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from hpcdiff._ext.spread import LANES, Cascades, split_chances
+from hpcdiff._ext.spread import Cascades
 from hpcdiff.aliases import ArrayLike, Columns
 from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
 from hpcdiff.simulation.model import Batch, Table, Total
+from hpcdiff.spread.arcs import independent_arcs, require_chances, threshold_arcs
 
 OUTPUTS: dict[str, Table | Total] = {
     "curve": Total("the mean number of nodes newly reached in each bin", "time", "new", "bin"),
@@ -31,6 +32,7 @@ class Spread:
     uses row (t // slot_length) % slots. `delay` is one number or one for each arc, and is the
     mean if `exponential`; None means whole steps. Runs start from `starters`, at `start_times`
     or at 0, or else from `random_starters` distinct nodes. Events up to `horizon` count.
+    With `thresholds`, the probabilities are the weights of the linear threshold model.
 
     `scale` is a number of arcs and a mean delay, by default this graph's. It shapes the queue,
     and so the order of tied arrivals: a part of a graph runs as the whole if their scales agree.
@@ -41,6 +43,7 @@ class Spread:
         graph: Graph,
         probability: ArrayLike,
         *,
+        thresholds: bool = False,
         slot_length: float = math.inf,
         delay: ArrayLike | None = None,
         exponential: bool = False,
@@ -58,28 +61,21 @@ class Spread:
             require(delay.min(initial=0) >= 0, "delays must be numbers that are not negative")
         if probability.ndim or (delay is not None and len(delay) > 1):
             graph = graph.stored()
-        valid = probability.min(initial=0) >= 0 and probability.max(initial=0) <= 1
-        require(valid, "the probabilities of edges must be from 0 to 1")
+        require_chances(probability)
         arcs = probability.shape[-1] if probability.ndim else graph.arcs
         require(arcs == graph.arcs, "give one probability, or one for each arc")
         slotted = probability.ndim == 2
         require(slotted == (0 < slot_length < math.inf), "slots need rows of chances and a length")
         require(delay is not None or (start_times is None and not slotted), "times need a delay")
         self._graph, self._probability, self._bin_width = graph, probability, bin_width
+        self._threshold_arcs = threshold_arcs(graph, probability) if thresholds else None
         self._timing, self._scale = (slot_length, delay, exponential, horizon), scale
         self._starts = _checked_starts(graph, starters, start_times, random_starters)
 
     @cached_property
     def _kernel(self) -> Cascades:
-        graph, chance = self._graph, self._probability
-        shared = None if chance.ndim else float(chance)
-        rows = np.atleast_2d(chance) if chance.ndim else np.full((1, LANES), chance)
-        shape = len(rows), rows.shape[1] + LANES
-        coarse, fine = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
-        precision = np.float32 if rows.dtype == np.float32 else np.float64
-        split_chances(np.ascontiguousarray(rows, precision), coarse, fine)
-        network = graph.nodes, graph.offset, graph.target, int(graph.out_degree().max())
-        return Cascades(*network, shared, coarse, fine, *self._timing, *self._starts, self._scale)
+        arcs = self._threshold_arcs or independent_arcs(self._graph, self._probability)
+        return Cascades(arcs, *self._timing, *self._starts, self._scale)
 
     def __call__(self, key: int, first: int, count: int, record: Collection[str]) -> Batch:
         nodes, keep = self._graph.nodes, bool(record)

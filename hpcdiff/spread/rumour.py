@@ -22,7 +22,7 @@ from hpcdiff.memory import require_memory
 from hpcdiff.rng import generator
 from hpcdiff.simulation.batches import joined_columns
 from hpcdiff.simulation.model import Batch
-from hpcdiff.spread.cascade_models import starts
+from hpcdiff.spread.starters import arcs_left, removed_nodes, starts
 
 # What a contact between two infected nodes does, for each side of a fair coin.
 MEETINGS = {
@@ -57,7 +57,13 @@ class Rumours:
     """The model's Runner."""
 
     def __init__(self, graph: Graph, values: Mapping[str, Any]) -> None:
-        chosen, variant = starts(graph, values), values["variant"]
+        removed = removed_nodes(graph, values)
+        chosen, variant = starts(graph, values, removed), values["variant"]
+        if len(removed):
+            graph = graph.stored()
+            left = arcs_left(graph, removed)
+            offset = _running(0, left)[graph.offset]
+            graph = Graph(graph.nodes, offset, graph.target[left], graph.directed)
         if variant == "talk" and not graph.directed:
             # The same process, since u → v and v → u are equally likely, and it takes fewer draws.
             variant = "maki-thompson"

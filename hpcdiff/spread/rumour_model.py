@@ -9,7 +9,7 @@ from hpcdiff.plots.figure import new_figure
 from hpcdiff.simulation.figures import draw_distribution, draw_means, point_label
 from hpcdiff.simulation.model import Model, Table, Total
 from hpcdiff.simulation.results import Results
-from hpcdiff.spread.cascade_models import STARTS
+from hpcdiff.spread.cascade_options import REMOVALS, STARTS
 from hpcdiff.spread.rumour import MEETINGS, Rumours, never_told_limit
 
 _RUNS_SHOWN = 20
@@ -58,6 +58,7 @@ RUMOUR = Model(
             choices=tuple(MEETINGS),
         ),
         *STARTS,
+        *REMOVALS,
     ),
     prepare=Rumours,
     outputs={
