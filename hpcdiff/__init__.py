@@ -56,6 +56,9 @@ if TYPE_CHECKING:
     from hpcdiff.simulation.results import Results as Results, read_results as read_results
     from hpcdiff.spread.rumour import never_told_limit as never_told_limit
     from hpcdiff.spread.sbm import generate_sbm as generate_sbm
+    from hpcdiff.targeting.blocking import choose_blockers as choose_blockers
+    from hpcdiff.targeting.picks import Picks as Picks
+    from hpcdiff.targeting.seeds import choose_seeds as choose_seeds
     from hpcdiff.tbasic.corpus import read_corpus as read_corpus
     from hpcdiff.tbasic.estimator import TBasic as TBasic
     from hpcdiff.tbasic.evaluation import evaluate_tbasic as evaluate_tbasic

@@ -28,6 +28,8 @@ COMMANDS = {
     "virality": ("virality", "predict how large new cascades will grow"),
     "simulate": ("simulate", "run a spreading model many times"),
     "sweep": ("sweep", "run a spreading model over a grid of parameters"),
+    "seeds": ("seeds", "choose whom to tell first, so that news goes furthest"),
+    "block": ("block", "choose whom to remove, so that news reaches the fewest"),
     "topics": ("topics", "analyse competing topics on a follower graph"),
     "tbasic": ("tbasic", "forecast a topic's volume over time"),
     "gossip": ("gossip", "find and model rapid propagation in call records"),

@@ -1,7 +1,7 @@
 """What a spreading model gives the sweep engine."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -101,12 +101,7 @@ class Model:
             text = "a named set of values, which other parameters override"
             common.append(Parameter("preset", str, None, text, choices=tuple(self.presets)))
         if self.uses_graph:
-            common += [
-                Parameter("graph", object, self.default_graph, _GRAPH_HELP, required=True),
-                Parameter("directed", bool, None, "an edge `u v` lets u inform v, but not v u"),
-                Parameter("graph_seed", int, None, "seed of a random graph (default: seed)", 0),
-                *declared(GraphOptions),
-            ]
+            common += [replace(GRAPH_OPTIONS[0], default=self.default_graph), *GRAPH_OPTIONS[1:]]
         return {parameter.name: parameter for parameter in (*common, *self.parameters)}
 
     def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -130,6 +125,12 @@ class Model:
 _GRAPH_HELP = (
     "an edge list, or complete:N, ring:N, watts-strogatz:N,DEGREE,P, barabasi-albert:N,LINKS, "
     "erdos-renyi:N,P or sbm:BLOCKS,SIZE,P_IN,P_OUT"
+)
+GRAPH_OPTIONS = (
+    Parameter("graph", object, None, _GRAPH_HELP, required=True),
+    Parameter("directed", bool, None, "an edge `u v` lets u inform v, but not v u"),
+    Parameter("graph_seed", int, None, "seed of a random graph (default: seed)", 0),
+    *declared(GraphOptions),
 )
 
 

@@ -1,0 +1,1 @@
+"""Whom to tell, and whom to stop: seeds and blockers on a graph."""

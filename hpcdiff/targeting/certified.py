@@ -1,0 +1,95 @@
+"""Drawing sets until their greedy cover is steady, and provably near the best (after OPIM-C)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpcdiff._ext.reverse_sets import BATCH
+from hpcdiff.errors import require
+from hpcdiff.rng import stream_key
+from hpcdiff.targeting.cover import Cover, Market, greedy_cover
+from hpcdiff.targeting.reverse_sets import Collection, Sampler, whole_batches
+
+_GREEDY = 1 - 1 / math.e
+_SIZES = 160  # `whole_batches` has fewer values below 2^40, and each may be looked at once.
+_NOISE = 0.6  # times √ε: the most that the picks' standard errors may sum to, of the spread
+_CLEAR = 12  # sets in a gain that is more than luck
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Spreads are shares of the audience."""
+
+    picks: np.ndarray
+    sets: int
+    at_least: float  # the picks' spread
+    best_at_most: float
+    risk: float  # that either is wrong
+
+
+def certified_picks(sampler: Sampler, market: Market, epsilon: float, seed: int) -> Certificate:
+    sets = Collection(sampler, stream_key(seed, "seeds", "choosing"))
+    target = (_GREEDY if market.is_flat else _GREEDY / 2) - epsilon
+    risk = 1 / max(sampler.nodes, 100)
+    surprise, drawn = math.log(2 * _SIZES / risk), 0
+    wanted = BATCH * 1.0
+    while True:
+        sets.require_room(wanted)
+        sets.grow(max(whole_batches(wanted), whole_batches(len(sets) + 1)))
+        cover = greedy_cover(sets, market)
+        picks = cover.picks if cover.alone else sets.settled + cover.picks
+        covered = sum(cover.gains) + (0 if cover.alone else sets.covered)
+        hopeless = not covered and len(sets) > 100 * sampler.nodes + 10**6
+        require(not hopeless, "the candidates reach next to none of the audience")
+        growth = math.inf
+        if covered:
+            noise = np.sqrt(cover.gains).sum() / covered
+            growth = noise**2 / (_NOISE**2 * epsilon)
+        if growth <= 1:
+            best = min(1.0, _upper(cover.ceiling(market.budget), surprise) / len(sets))
+            # Fresh sets stop at the first pick, and just enough are drawn to clear the target.
+            room = 1 - target * best / (covered * (1 - noise) / len(sets))
+            hits = 2.5 * surprise / room**2 if room > 0 else math.inf
+            growth = 2
+            if hits < 4 * covered:
+                batches = whole_batches(hits / covered * len(sets))
+                key = stream_key(seed, "seeds", "checking", sets.batches)
+                hit = sampler.draw(key, 0, batches, picks, False)[1]
+                least, drawn = _lower(hit, surprise) / (batches * BATCH), drawn + batches * BATCH
+                if least >= target * best:
+                    nodes = np.array(picks, np.int32)
+                    return Certificate(nodes, len(sets) + drawn, least, best, risk)
+        if giants := _giants(cover, market, covered, len(sets.settled), epsilon):
+            sets.settle(giants)
+        elif covered > _CLEAR * len(picks):
+            sets.require_room(len(sets) * growth)
+        # Noise falls more slowly than it promises while most gains are luck.
+        wanted = len(sets) * min(1.15 * growth, 3 if sets.mean_size() > 300 else 12)
+
+
+def _giants(cover: Cover, market: Market, covered: int, settled: int, epsilon: float) -> list[int]:
+    """The first picks, if they are sure enough to keep. Sets can then stop where they meet one.
+
+    A pick kept in error costs no more than the last pick's gain, which it displaces.
+    """
+    if cover.alone:
+        return []
+    last, giants = cover.gains[-1] / market.cost[cover.picks[-1]], []
+    spent = settled * market.cost[cover.picks[0]]
+    for pick, gain in zip(cover.picks[:-1], cover.gains, strict=False):
+        spent += market.cost[pick]
+        share = min(0.5, 2 * market.cost[pick] / market.budget)
+        if gain < max(_CLEAR, share * covered) or spent * last > epsilon * covered:
+            break
+        giants.append(pick)
+    return giants
+
+
+def _lower(hits: float, surprise: float) -> float:
+    """A bound on the mean of a sum of independent coins, wrong with chance e^-surprise."""
+    return (math.sqrt(hits + 2 * surprise / 9) - math.sqrt(surprise / 2)) ** 2 - surprise / 18
+
+
+def _upper(hits: float, surprise: float) -> float:
+    return (math.sqrt(hits + surprise / 2) + math.sqrt(surprise / 2)) ** 2
