@@ -5,6 +5,7 @@ import inspect
 import os
 from annotationlib import Format
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import TypeAliasType, Union, get_args, get_origin
 
 from hpcdiff.errors import HpcdiffError
@@ -18,6 +19,9 @@ _KINDS = {
     os.PathLike: "a path",
     type(None): "None",
 }
+_CALL: ContextVar[tuple[Callable[..., object], inspect.BoundArguments] | None] = ContextVar(
+    "call", default=None
+)
 
 
 def public[**P, T](function: Callable[P, T]) -> Callable[P, T]:
@@ -37,9 +41,33 @@ def public[**P, T](function: Callable[P, T]) -> Callable[P, T]:
         for name, value in bound.arguments.items():
             if parameters[name].kind is not inspect.Parameter.VAR_KEYWORD:
                 bound.arguments[name] = _converted(name, value, parameters[name].annotation)
-        return function(*bound.args, **bound.kwargs)
+        token = _CALL.set((function, bound))
+        try:
+            return function(*bound.args, **bound.kwargs)
+        finally:
+            _CALL.reset(token)
 
     return checked
+
+
+def current_call() -> tuple[dict[str, object], set[str]]:
+    """The innermost public call's arguments by name, and the names that have no default."""
+    if (call := _CALL.get()) is None:
+        return {}, set()
+    function, bound = call
+    bound.apply_defaults()
+    values: dict[str, object] = {"the function": function.__qualname__}
+    required = set()
+    for name, value in bound.arguments.items():
+        parameter = bound.signature.parameters[name]
+        if parameter.kind is parameter.VAR_KEYWORD:
+            values |= value
+        elif name == "self":
+            values |= value.get_params() if hasattr(value, "get_params") else {}
+        else:
+            values[name] = value
+            required |= {name} if parameter.default is parameter.empty else set()
+    return values, required
 
 
 @functools.cache

@@ -2,13 +2,16 @@ import argparse
 
 from hpcdiff.cli.options import command
 from hpcdiff.cli.outputs import add_output
+from hpcdiff.io.storage.outputs import as_anything
 from hpcdiff.parallel.world import World
 from hpcdiff.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="any HDF5 file written by hpcdiff")
-    add_output(parser, "a table (.csv, .tsv, .csv.gz or .parquet), or word2vec text")
+    add_output(
+        parser, "a table (.csv, .tsv, .csv.gz or .parquet), or word2vec text", content=as_anything
+    )
     parser.add_argument(
         "--table", metavar="NAME", help="one of those that `info` lists (default: the first)"
     )

@@ -1,7 +1,8 @@
-"""The `hpcdiff` command: parse, join the job, run one handler, print its report."""
+"""The `hpcdiff` command: join the job, parse, run one handler, print its report."""
 
 import argparse
 import os
+import shlex
 import sys
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from io import StringIO, TextIOWrapper
@@ -9,7 +10,7 @@ from io import StringIO, TextIOWrapper
 from hpcdiff.cli.lazy import configure_from
 from hpcdiff.cli.outputs import check_named_outputs
 from hpcdiff.errors import explain
-from hpcdiff.parallel.launcher import detect_launch, join_job
+from hpcdiff.parallel.launcher import RANKS_VARIABLE, detect_launch, join_job
 from hpcdiff.parallel.world import World
 from hpcdiff.report import Report
 from hpcdiff.version import __version__
@@ -58,6 +59,14 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(argv: list[str], speaks: bool) -> argparse.Namespace:
+    with ExitStack() as silence:
+        if not speaks:
+            silence.enter_context(redirect_stdout(StringIO()))
+            silence.enter_context(redirect_stderr(StringIO()))
+        return build_parser(argv[0] if argv else None).parse_args(argv)
+
+
 def _run(args: argparse.Namespace, world: World) -> Report:
     if "checks_outputs" not in args:
         world.on_root(lambda: check_named_outputs(args))
@@ -84,14 +93,13 @@ def main(argv: list[str] | None = None) -> int:
     speaks = launch is None or launch.rank == 0
     if launch is not None and launch.size != 1:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The ranks already fill the cores.
-    with ExitStack() as silence:
-        if not speaks:
-            silence.enter_context(redirect_stdout(StringIO()))
-            silence.enter_context(redirect_stderr(StringIO()))
-        args = build_parser(argv[0] if argv else None).parse_args(argv)
     try:
         world = join_job()
         with world.failing_together():
+            # Before parsing, which ends a rank that has a wrong argument and strands the others.
+            cure = f"give all the same, or set {RANKS_VARIABLE}=1 to run each alone"
+            world.require_same({"the arguments": shlex.join(argv)}, cure)
+            args = _parse(argv, speaks)
             report = _run(args, world)
         if world.is_root:
             _print(report, args.json)

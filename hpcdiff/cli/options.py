@@ -1,7 +1,7 @@
 """How a command is declared, and the options that all commands spell alike."""
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from hpcdiff.parallel.world import World
@@ -25,7 +25,7 @@ def command(
     parser.allow_abbrev = False
     parser.epilog = "example:\n  " + example.replace("\n", "\n  ")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
-    parser.set_defaults(handler=handler, parallel=parallel)
+    parser.set_defaults(handler=handler, parallel=parallel, parser=parser)
 
 
 def subcommands(
@@ -53,7 +53,14 @@ def add_parameters(group: Any, parameters: Iterable[Parameter]) -> None:
             options["metavar"] = "|".join(parameter.choices)
         else:
             options["metavar"] = "ID,ID" if parameter.type is list else parameter.name.upper()
-        group.add_argument(flag(parameter.name), **options)
+        group.add_argument(flag(parameter.name), **options).parameter = parameter
+
+
+def declared_options(args: argparse.Namespace) -> Iterator[tuple[Any, Parameter | None, Any]]:
+    """For each argument that has a value: argparse's action, any Parameter, and the value."""
+    for action in args.parser._actions:
+        if (value := getattr(args, action.dest, None)) is not None:
+            yield action, getattr(action, "parameter", None), value
 
 
 def given_parameters(args: argparse.Namespace) -> dict[str, Any]:

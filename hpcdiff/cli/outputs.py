@@ -4,14 +4,16 @@ import argparse
 from collections.abc import Mapping
 from typing import Any
 
+from hpcdiff.cli.options import declared_options
 from hpcdiff.io.storage.outputs import (
     Content,
-    as_anything,
     as_figure,
     as_folder,
+    as_results,
     as_table,
     check_outputs,
 )
+from hpcdiff.parameters import Parameter, column_name
 from hpcdiff.report import Report
 
 
@@ -20,7 +22,7 @@ def add_output(
     what: str,
     flag: str = "--output",
     required: bool = True,
-    content: Content = as_anything,
+    content: Content = as_results,
     default: str | None = None,
 ) -> None:
     flags = ("-o", flag) if flag == "--output" else (flag,)
@@ -52,9 +54,20 @@ def named_outputs(args: argparse.Namespace) -> dict[str, str]:
 def check_named_outputs(args: argparse.Namespace, *inputs: object) -> None:
     """No output may be named by another argument, or be one of `inputs`."""
     named = named_outputs(args)
-    others = [value for name, value in vars(args).items() if name not in named]
+    others = [
+        value
+        for action, parameter, value in declared_options(args)
+        if action.dest not in named and _may_name_a_file(action, parameter)
+    ]
     outputs = ((path, args.outputs[name]) for name, path in named.items())
     check_outputs(*outputs, inputs=[*others, *inputs])
+
+
+def _may_name_a_file(action: argparse.Action, parameter: Parameter | None) -> bool:
+    if parameter is None:
+        return not action.choices and action.metavar != "NAME"
+    only_choices = parameter.type is str and parameter.choices
+    return not only_choices and parameter.type not in (int, float, bool, list, column_name)
 
 
 def table_report(name: str, columns: Mapping[str, Any], output: str | None) -> Report:

@@ -7,10 +7,12 @@ from functools import partial
 import numpy as np
 
 from hpcdiff.aliases import Columns, PathLike
+from hpcdiff.embedding.declaration import CHECKPOINT_KIND, KIND
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.io.storage.atomic import atomic_path
 from hpcdiff.io.storage.hdf5 import open_file, read_text
 from hpcdiff.io.storage.kinds import Kind, Tables
+from hpcdiff.io.storage.outputs import as_text
 
 _BATCH_VALUES = 1 << 22
 _VECTORS = {
@@ -22,7 +24,7 @@ _VECTORS = {
 
 
 def info(path: PathLike) -> dict[str, object]:
-    with open_file(path) as file:
+    with open_file(path, KIND, CHECKPOINT_KIND) as file:
         sizes = {side: len(file[f"{side}/id"]) for side in ("nodes", "cascades") if side in file}
         history = json.loads(file["history"][()])
         scores = {k: v for k, v in history[-1].items() if k == "objective" or "held_out" in k}
@@ -52,6 +54,7 @@ def write_word2vec(path: PathLike, output: PathLike) -> dict[str, object]:
     import pyarrow.compute as pc
     from pyarrow import csv
 
+    as_text(output)
     with open_file(path) as file:
         nodes, dim = file["nodes/vector"].shape
     plain = csv.WriteOptions(include_header=False, delimiter=" ")

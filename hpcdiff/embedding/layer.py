@@ -82,7 +82,7 @@ class LayerLearner:
         fill_uniform(start, stream_key(seed, "start"), by_node.first, -reach, reach)
 
     def _require_memory(self, bytes_per_rank: float) -> None:
-        needed = sum(self._world.gather_on_host(bytes_per_rank))
+        needed = self._world.gather_on_host(bytes_per_rank)
         require_memory(needed, "training", "lower --dim or spread the ranks over more hosts")
 
     def _sides(self, by_cascade: Shard, by_node: Shard) -> tuple[Side, Side]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from hpcdiff.aliases import PathLike
 from hpcdiff.arguments import public
+from hpcdiff.embedding.declaration import KIND
 from hpcdiff.embedding.history import History
 from hpcdiff.embedding.learner import Learner, Slab
 from hpcdiff.io.storage.cascades import CascadeData
@@ -24,8 +25,6 @@ from hpcdiff.io.storage.hdf5 import (
 )
 from hpcdiff.parallel.rows import stream_to_root
 from hpcdiff.parallel.world import World
-
-KIND = "model"
 
 
 @dataclass(frozen=True)

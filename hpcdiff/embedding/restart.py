@@ -6,13 +6,13 @@ import h5py
 import numpy as np
 
 from hpcdiff.aliases import PathLike
+from hpcdiff.embedding.declaration import CHECKPOINT_KIND
 from hpcdiff.embedding.history import finished
 from hpcdiff.embedding.model import KIND, SpreadModel, read_history
 from hpcdiff.embedding.settings import Run
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.storage.hdf5 import open_file, read_parameters, read_text
 
-CHECKPOINT_KIND = "checkpoint"
 _ROWS_PER_BLOCK = 16384
 
 
@@ -23,7 +23,7 @@ def checkpoint_path(output: PathLike) -> Path:
 def resume(model: SpreadModel, path: Path, run: Run) -> None:
     """Put the checkpoint's state and history into `model`, if it is the same run's."""
     try:
-        with open_file(path, CHECKPOINT_KIND) as file:
+        with open_file(path, CHECKPOINT_KIND, world=model.world) as file:
             _require_same_run(model, file, path)
             history = read_history(file)
             require(
@@ -57,7 +57,7 @@ def warm_start(model: SpreadModel, path: PathLike) -> int:
     ids = read_text(model.data.nodes.id, slice(own.first, own.first + len(own.rows)))
     row_of = {node: row for row, node in enumerate(ids)}
     known = 0
-    with open_file(path, KIND) as file:
+    with open_file(path, KIND, world=model.world) as file:
         stored = read_parameters(file)
         for name in "model", "dim":
             value = model.parameters[name]

@@ -19,7 +19,8 @@ from hpcdiff.embedding.stopping import Alarms
 from hpcdiff.errors import require
 from hpcdiff.io.sources import CascadeSource, ReadOptions, shared_cascades
 from hpcdiff.io.storage.atomic import remove_partials
-from hpcdiff.io.storage.outputs import as_anything, check_outputs
+from hpcdiff.io.storage.claims import claimed
+from hpcdiff.io.storage.outputs import as_anything, as_results, check_outputs
 from hpcdiff.memory import peak_memory
 from hpcdiff.parallel.world import Comm, World, joined
 from hpcdiff.parameters import known_name, split_options
@@ -77,7 +78,7 @@ def train(
             options, group, Run, Restarts, ReadOptions, what=f"option of the {model} model"
         )
         settings, run, restarts = group(**own), Run(**driving), Restarts(**saving)
-        with Alarms(restarts, started) as alarms:
+        with Alarms(restarts, started) as alarms, claimed(output, world):
             resuming = world.on_root(lambda: _prepare_output(output, source, restarts.resume))
             scratch = checkpoint.parent
             with untrained(source, settings, run, seed, world, scratch, **reading) as spread:
@@ -98,7 +99,7 @@ def train(
 def _prepare_output(output: PathLike, source: CascadeSource, resume: bool) -> bool:
     """Return whether there is a checkpoint to resume from."""
     checkpoint = restart.checkpoint_path(output)
-    check_outputs((output, as_anything), (checkpoint, as_anything), inputs=[source])
+    check_outputs((output, as_results), (checkpoint, as_anything), inputs=[source])
     require(
         resume or not checkpoint.exists(),
         f"{checkpoint} holds an unfinished run; continue it with --resume, or delete it",

@@ -6,9 +6,35 @@ from typing import Any
 
 from hpcdiff.errors import require
 from hpcdiff.io.storage.hdf5 import open_file, read_parameters
+from hpcdiff.io.storage.inspection import Inspection, declare_kind
 from hpcdiff.parameters import Parameter, path_like
 
-KIND = "gossip-model"
+_COUNT = range(1, 2**31)
+_MODELS = {
+    "day": {
+        **dict.fromkeys(("calls_mu", "calls_sigma", "duration_mu", "duration_sigma", "gap"), float),
+        **dict.fromkeys(("gap_mu", "gap_mu_slope", "gap_sigma", "gap_sigma_slope"), float),
+        **dict.fromkeys(("max_calls", "min_calls", "min_subscribers"), _COUNT),
+    },
+    "tree": {
+        "mu": [[float]],
+        "sigma": [[float]],
+        **dict.fromkeys(("root_mu", "root_sigma"), float),
+        **dict.fromkeys(("min_size", "max_size", "max_depth"), _COUNT),
+    },
+}
+
+
+def _declaration(file: Inspection) -> None:
+    held = file.document("parameters", {"models": {}})["models"]
+    file.document("parameters", {"models": {name: _MODELS.get(name, {}) for name in held}})
+    file.document("report", {"rpis": int})
+    series = {name: [(float, None)] for name in ("size", "data", "theory", "simulation")}
+    sizes = file.document("sizes", {"model": [str], "topology": [str], **series})
+    require(len(set(map(len, sizes.values()))) == 1, "the columns of sizes differ in length")
+
+
+KIND = declare_kind("gossip-model", _declaration)
 FITTED = Parameter("fitted", object, None, "a file from `gossip fit`, which replaces the defaults")
 
 

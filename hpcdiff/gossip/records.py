@@ -12,7 +12,8 @@ from hpcdiff.durations import SECONDS
 from hpcdiff.errors import require
 from hpcdiff.io.read_options import TableOptions, column_setting
 from hpcdiff.io.storage.hdf5 import create_file, is_hdf5, open_file, read_text, write_text
-from hpcdiff.io.storage.outputs import as_anything, check_outputs
+from hpcdiff.io.storage.inspection import TIME_UNITS, Inspection, declare_kind
+from hpcdiff.io.storage.outputs import as_results, check_outputs
 from hpcdiff.memory import require_memory
 from hpcdiff.parallel.exchange import recut
 from hpcdiff.parallel.world import Comm, World, joined
@@ -22,14 +23,32 @@ from hpcdiff.report import Report
 if TYPE_CHECKING:
     import pyarrow as pa
 
-KIND = "calls"
 ROLES = ("caller", "callee", "start", "duration", "end", "caller_cell", "callee_cell")
 CELLS = ("caller_cell", "callee_cell")
 BYTES_PER_CALL = 72
+_STORED = tuple(role for role in ROLES if role != "end")
 
 type CallSource = TableSource | Calls
 # Arrow text, the calls file that holds it, or None if the codes are the ids.
 type Ids = pa.Array | PathLike | None
+
+
+def _declaration(file: Inspection) -> None:
+    file.attribute("time_unit", TIME_UNITS)
+    codes = file.attribute("codes", range(2**31))
+    file.attribute("subscribers", range(codes + 1))
+    (rows,) = file.array("calls/start", np.float64, None)
+    for party in "caller", "callee":
+        file.array(f"calls/{party}", np.int32, rows, low=0, below=codes)
+    if "calls/duration" in file:
+        file.array("calls/duration", np.float64, rows)
+    for name in (cell for cell in CELLS if f"calls/{cell}" in file):
+        file.array(f"calls/{name}", np.int32, rows, low=-1)
+    if "subscribers" in file:
+        file.text("subscribers/id", codes)
+
+
+KIND = declare_kind("calls", _declaration)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -118,7 +137,7 @@ def import_calls(
     """Write `source` as a calls file, of which each rank later reads only its share."""
 
     def write() -> Report:
-        check_outputs((output, as_anything), inputs=[source])
+        check_outputs((output, as_results), inputs=[source])
         calls = read_calls(source, None, **options)
         write_calls_file(output, calls, options)
         sizes = Report(rows=len(calls), subscribers=calls.subscribers, **calls.unused)
@@ -172,8 +191,9 @@ def numbered_calls(columns: Mapping[str, np.ndarray], time_unit: str | None) -> 
 
 
 def require_room(world: World, own_calls: int, bytes_per_call: int = BYTES_PER_CALL) -> None:
-    on_host = sum(world.gather_on_host(own_calls))
-    require_memory(bytes_per_call * on_host, f"work on {on_host:,} calls", "use more hosts")
+    on_host = world.gather_on_host(own_calls)
+    work = f"work on {sum(on_host):,} calls"
+    require_memory([bytes_per_call * calls for calls in on_host], work, "use more hosts")
 
 
 def _shares(rows: int, world: World) -> np.ndarray:
@@ -183,13 +203,10 @@ def _shares(rows: int, world: World) -> np.ndarray:
 
 
 def _read_share(path: PathLike, world: World) -> Calls:
-    with open_file(path, KIND) as file:
+    with open_file(path, KIND, world=world) as file:
         rows = slice(*_shares(len(file["calls/start"]), world)[world.rank : world.rank + 2])
-        columns = {name: file["calls"][name][rows] for name in ROLES if name in file["calls"]}
+        columns = {name: file["calls"][name][rows] for name in _STORED if name in file["calls"]}
         codes, subscribers = int(file.attrs["codes"]), int(file.attrs["subscribers"])
-        for party in columns["caller"], columns["callee"]:
-            require(party.view(np.uint32).max(initial=0) < codes, f"{path} is damaged")
-        require(_all_finite(columns), f"{path} is damaged")
         ids = path if "subscribers" in file else None
         return Calls(columns, codes, subscribers, file.attrs["time_unit"] or None, ids, world.size)
 

@@ -14,7 +14,7 @@ from hpcdiff.io.read_options import ReadOptions
 from hpcdiff.io.storage.cascades import CascadeData, copy_additions, create_cascades, open_cascades
 from hpcdiff.io.storage.hdf5 import is_hdf5
 from hpcdiff.io.storage.outputs import (
-    as_anything,
+    as_results,
     as_table,
     check_outputs,
 )
@@ -51,7 +51,7 @@ def import_data(
 
     def write() -> Report:
         require(not line_ids or not _imported_file(source), "--line-ids needs the original files")
-        check_outputs((output, as_anything), (line_ids, as_table), inputs=[source])
+        check_outputs((output, as_results), (line_ids, as_table), inputs=[source])
         with _opened(source, checked, line_ids) as opened:
             imported = _imported_file(source)
             data = opened.loaded() if imported else opened
@@ -82,7 +82,7 @@ def shared_cascades(
     checked = ReadOptions.of(options)
     imported = world.broadcast(_imported_file(source) if world.is_root else None)
     if world.size == 1 or imported is not None:
-        with _opened(imported or source, checked) as data:
+        with _opened(imported or source, checked, world=world) as data:
             yield data if imported else data.loaded()
         return
     copy = world.on_root(lambda: _import_copy(source, scratch_dir, checked))
@@ -90,7 +90,7 @@ def shared_cascades(
         with ExitStack() as stack:
             unseen = world.sum(int(not copy.exists()))
             require(not unseen, f"{unseen} ranks cannot see {copy.parent}; use a shared folder")
-            data = stack.enter_context(open_cascades(copy))
+            data = stack.enter_context(open_cascades(copy, world))
             if len(world.gather_on_host(None)) == world.size and world.is_root:
                 copy.unlink()
             yield data
@@ -119,12 +119,15 @@ def _imported_file(source: CascadeSource) -> PathLike | None:
 
 @contextmanager
 def _opened(
-    source: CascadeSource, options: ReadOptions, line_ids: PathLike | None = None
+    source: CascadeSource,
+    options: ReadOptions,
+    line_ids: PathLike | None = None,
+    world: World | None = None,
 ) -> Iterator[CascadeData]:
     if isinstance(source, CascadeData):
         yield _with_unit(source, options, "the data")
     elif path := _imported_file(source):
-        with open_cascades(path) as data:
+        with open_cascades(path, world) as data:
             yield _with_unit(data, options, str(path))
     else:
         from hpcdiff.io.formats.events import read_events

@@ -5,11 +5,13 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from hpcdiff.arguments import current_call
 from hpcdiff.errors import HpcdiffError, explain, require
+from hpcdiff.parallel.comparable import comparable
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -85,6 +87,29 @@ class World:
             raise outcome
         return outcome
 
+    def require_same(
+        self, values: Mapping[str, object], cure: str, optional: Container[str] = ()
+    ) -> None:
+        """Refuse, on every rank, to go on with named values that differ from the root's.
+
+        The other ranks may give None for those that are `optional`.
+        """
+        if self.comm is None:
+            return
+        roots = self.broadcast(values)
+        problem = next(
+            (
+                f"the ranks disagree on {name}: rank 0 has {roots.get(name)!r:.300}, "
+                f"but rank {self.rank} has {values.get(name)!r:.300}; {cure}"
+                for name in {**roots, **values}
+                if roots.get(name) != values.get(name)
+                and (name not in optional or values.get(name) is not None)
+            ),
+            None,
+        )
+        if self.sum(int(problem is not None)):
+            raise HpcdiffError(next(filter(None, self.allgather(problem))))
+
     def threads(self, wanted: int) -> int:
         """At most `wanted`, and no more than this rank's share of the cores it may run on."""
         from hpcdiff._ext.cpu import has_openmp
@@ -117,26 +142,46 @@ class World:
                 # Higher ranks wait longer, so that the lowest failing rank alone speaks.
                 patience = _FAILURE_GRACE_SECONDS + 0.3 * math.log2(self.rank + 1)
                 if not _sleep_until(self._failures.Ibarrier(), patience):
-                    print(f"{explain(error)} (on rank {self.rank})", file=sys.stderr, flush=True)
-                    time.sleep(0.05)  # The launcher drops output that it has not yet forwarded.
-                    self.comm.Abort(1)  # type: ignore[union-attr]
+                    self._abort(error)
                 self._agreed_failure = error
             raise
+
+    def _abort(self, error: BaseException) -> None:
+        interrupted = isinstance(error, KeyboardInterrupt)
+        where = "" if interrupted else f" (on rank {self.rank})"
+        print(explain(error) + where, file=sys.stderr, flush=True)
+        time.sleep(0.05)  # The launcher drops output that it has not yet forwarded.
+        if interrupted:  # Ranks inside an MPI call cannot hear Ctrl-C. That is no news to users.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        self.comm.Abort(130 if interrupted else 1)  # type: ignore[union-attr]
 
 
 @contextmanager
 def joined(comm: Comm = None) -> Iterator[World]:
-    """The world for a public function's `comm=`: None, an mpi4py communicator or a World."""
+    """The world for a public function's `comm=`: None, an mpi4py communicator or a World.
+
+    The ranks of a user's communicator must all have made the same call.
+    """
     valid = comm is None or isinstance(comm, World) or hasattr(comm, "Dup")
     require(valid, f"comm must be an mpi4py communicator, not {comm!r}")
     world = comm if isinstance(comm, World) else World(comm)
     try:
         with world.failing_together():
+            if world is not comm and world.size > 1:
+                _require_same_call(world)
             yield world
     finally:
         if world is not comm and world.comm is not None and world._failures is not None:
             world.comm.Free()
             world._failures.Free()
+
+
+def _require_same_call(world: World) -> None:
+    """A source may be given on the root alone, and progress and threads change no result."""
+    arguments, required = current_call()
+    free = "comm", "progress", "threads"
+    values = {name: comparable(value) for name, value in arguments.items() if name not in free}
+    world.require_same(values, "make the same call on every rank", optional=required)
 
 
 @functools.cache

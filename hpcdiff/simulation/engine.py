@@ -10,9 +10,10 @@ from hpcdiff.arguments import public
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.graphs.sources import GraphSource
 from hpcdiff.io.storage.atomic import remove_partials
+from hpcdiff.io.storage.claims import claimed
 from hpcdiff.io.storage.hdf5 import create_file, open_file, to_json
 from hpcdiff.io.storage.outputs import as_results, check_outputs
-from hpcdiff.memory import require_memory
+from hpcdiff.memory import require_disk, require_memory
 from hpcdiff.parallel.sharing import share_work
 from hpcdiff.parallel.signals import StopSignals
 from hpcdiff.parallel.world import Comm, World, joined
@@ -20,13 +21,15 @@ from hpcdiff.progress import Progress, note
 from hpcdiff.rng import stream_key
 from hpcdiff.simulation import assembly
 from hpcdiff.simulation.batches import joined_batches
+from hpcdiff.simulation.declaration import KIND
 from hpcdiff.simulation.journal import Journal
 from hpcdiff.simulation.model import Batch, Model, Runner
 from hpcdiff.simulation.plan import RUNS, Plan, make_plan, read_plan
 from hpcdiff.simulation.preparation import Preparation
-from hpcdiff.simulation.results import KIND, Results, read_results
+from hpcdiff.simulation.results import Results, open_results
 from hpcdiff.simulation.schedule import Keep, Outcome, Pacer, Schedule, Task, missing_tasks
 
+_BYTES_PER_RUN = 16  # At least: its number and one measure.
 _TOO_LARGE = "holding these runs", "give an output file, to which they are streamed"
 
 
@@ -106,7 +109,7 @@ def _run(
         return run_in_memory(plan, world, progress)
     world.on_root(lambda: check_outputs((output, as_results), inputs=[plan.file, *plan.inputs()]))
     run_to_file(plan, world, output, resume, progress)
-    return read_results(output)
+    return open_results(output, world)
 
 
 def run_in_memory(plan: Plan, world: World, progress: bool) -> Results:
@@ -153,7 +156,7 @@ def _gather_runs(
     shown: bool,
 ) -> list[tuple[Task, Batch]]:
     runs = sum(task.runs for task in pending)
-    require_memory(32 * runs, *_TOO_LARGE)
+    require_memory(2 * _BYTES_PER_RUN * runs, *_TOO_LARGE)
     parts: list[tuple[Task, Batch]] = []
     held, next_check = 0, 2**27
 
@@ -172,24 +175,29 @@ def _gather_runs(
 
 
 def run_to_file(plan: Plan, world: World, output: PathLike, resume: bool, shown: bool) -> None:
-    with StopSignals() as signals:
-        preparation, journal = Preparation(plan, world), Journal(output)
+    with StopSignals() as signals, claimed(output, world) as claim:
+        preparation = Preparation(plan, world)
         identity = world.on_root(preparation.identity)
+        journal = Journal(output, identity)
         if resume and world.on_root(lambda: _is_finished(output, identity)):
             return
-        done = world.on_root(lambda: journal.start(identity, resume))
+        total = len(plan.points) * plan.runs
+        folder, work = journal.folder.resolve().parent, f"storing {total:,} runs"
+        world.on_root(lambda: require_disk(_BYTES_PER_RUN * total, folder, work, "ask for fewer"))
+        done = world.on_root(lambda: journal.start(resume))
         pending = missing_tasks(len(plan.points), plan.runs, done)
-        total, kept = len(plan.points) * plan.runs, sum(task.runs for task in done)
+        kept = sum(task.runs for task in done)
         if kept and shown and world.is_root:
             note(f"resuming: {kept} of {total} runs are done")
         progress = Progress("runs", total, shown and world.is_root, kept)
         runner_of, keep = preparation.runner, journal.append
         _run_tasks(world, runner_of, plan.seed, plan.record, pending, keep, progress, signals)
+        world.on_root(claim.require_held)
         world.on_root(lambda: _finish(preparation, output, identity))
 
 
 def _finish(preparation: Preparation, output: PathLike, identity: str) -> None:
-    plan, journal = preparation.plan, Journal(output)
+    plan, journal = preparation.plan, Journal(output, identity)
     batches = journal.batches(len(plan.points), plan.runs)
     remove_partials(output)
     with create_file(output, KIND, plan.header(), plan.seed) as file:

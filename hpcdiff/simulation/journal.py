@@ -17,7 +17,6 @@ import numpy as np
 
 from hpcdiff.aliases import PathLike
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.storage.atomic import atomic_path
 from hpcdiff.simulation.model import Batch
 from hpcdiff.simulation.schedule import Task, missing_tasks
 
@@ -32,29 +31,28 @@ class _Record(NamedTuple):
 
 
 class Journal:
-    def __init__(self, output: PathLike) -> None:
-        self.folder = Path(f"{output}.unfinished")
-        self._identity = self.folder / "identity"
-        self._own_file = self.folder / f"{secrets.token_hex(8)}.runs"
+    """Its files are named for the sweep's `identity`, so it never reads another sweep's runs."""
 
-    def start(self, identity: str, resume: bool) -> list[Task]:
+    def __init__(self, output: PathLike, identity: str = "") -> None:
+        self.folder = Path(f"{output}.unfinished")
+        self._output, self._prefix = output, identity[:32]
+        self._own_file = self.folder / f"{self._prefix}-{secrets.token_hex(8)}.runs"
+
+    def start(self, resume: bool) -> list[Task]:
         """Make the folder, or mend what a killed sweep left in it. Returns the work it holds."""
         self.folder.mkdir(exist_ok=True)
-        if self._records():
+        if Journal(self._output).tasks():
             require(
                 resume,
                 f"{self.folder} holds an unfinished sweep; "
                 "continue it with --resume, or delete that folder",
             )
             require(
-                self._identity.exists() and self._identity.read_text() == identity,
+                self.tasks(),
                 f"{self.folder} holds a sweep with other parameters, inputs, tables or version; "
                 "restore those, or delete that folder",
             )
-        else:
-            with atomic_path(self._identity) as partial:
-                partial.write_text(identity)
-        for path in self.folder.glob("*.runs"):
+        for path in self._files():
             with path.open("r+b") as file:
                 sound = 0
                 while _read_record(file) is not None:
@@ -103,9 +101,12 @@ class Journal:
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def _files(self) -> Iterator[Path]:
+        return self.folder.glob(f"{self._prefix}*.runs")
+
     def _records(self) -> list[_Record]:
         found = []
-        for path in self.folder.glob("*.runs"):
+        for path in self._files():
             with path.open("rb") as file:
                 while fields := _read_header(file):
                     found.append(_Record(Task(*fields[:3]), path, file.tell() - _HEADER.size))
@@ -113,7 +114,7 @@ class Journal:
         kept, reached = [], (0, 0)
         for record in sorted(found):
             point, first, runs = record.task
-            if (point, first) >= reached:  # Two jobs at once may have done the same runs.
+            if (point, first) >= reached:  # A job that was taken for dead may repeat runs.
                 kept.append(record)
                 reached = point, first + runs
         return kept

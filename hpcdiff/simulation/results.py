@@ -13,13 +13,14 @@ from hpcdiff.arguments import public
 from hpcdiff.errors import require
 from hpcdiff.graphs.graph import Graph
 from hpcdiff.io.storage.hdf5 import open_file, read_parameters, read_text
+from hpcdiff.parallel.world import World
 from hpcdiff.parameters import known_name
 from hpcdiff.report import Report
 from hpcdiff.simulation.assembly import Store
 from hpcdiff.simulation.batches import joined_columns
+from hpcdiff.simulation.declaration import KIND
 from hpcdiff.simulation.intervals import describe
 
-KIND = "sweep"
 _BLOCK_ROWS = 2**19
 _MOST_POINTS_REPORTED = 40
 
@@ -241,5 +242,10 @@ class Results:
 @public
 def read_results(path: PathLike) -> Results:
     """The results in a file, read on demand. Use them in a `with` block to close the file."""
-    file = open_file(path, KIND)
+    return open_results(path, World())
+
+
+def open_results(path: PathLike, world: World) -> Results:
+    """As `read_results`, on every rank at once."""
+    file = open_file(path, KIND, world=world)
     return Results(file, read_parameters(file), json.loads(file.attrs["layout"]))

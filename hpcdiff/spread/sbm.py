@@ -8,7 +8,7 @@ from hpcdiff.graphs.generators import sbm
 from hpcdiff.graphs.graph import Graph
 from hpcdiff.io.arranging.build import build_cascades
 from hpcdiff.io.storage.cascades import CascadeData, create_cascades
-from hpcdiff.io.storage.outputs import as_anything, check_outputs
+from hpcdiff.io.storage.outputs import as_results, check_outputs
 from hpcdiff.io.storage.truth import Truth, write_truth
 from hpcdiff.memory import require_memory
 from hpcdiff.parameters import completed
@@ -32,7 +32,7 @@ def generate_sbm(
     """
     values = completed(OPTIONS, {"case": case, **options})
     case, blocks, block_size, p_in, p_out, cascades, cut, seed = values.values()
-    check_outputs((output, as_anything))
+    check_outputs((output, as_results))
     case_p_in, case_p_out, case_cascades = CASES[case]
     cascades, cut = cascades or case_cascades, float(cut)
     if p_in is None:

@@ -9,18 +9,35 @@ import numpy as np
 
 from hpcdiff.aliases import PathLike
 from hpcdiff.arguments import public
+from hpcdiff.errors import require
 from hpcdiff.io.storage.hdf5 import create_file, open_file, read_parameters, to_json, write_text
-from hpcdiff.parameters import Parameter, path_like
+from hpcdiff.io.storage.inspection import Inspection, declare_kind
+from hpcdiff.parameters import Parameter, checked, path_like
 from hpcdiff.report import Report
 from hpcdiff.simulation.intervals import Z_95
+from hpcdiff.tbasic.settings import FIT
 
-KIND = "tbasic"
 ATTRIBUTES = (
     *("I_sender", "dTR_sender", "mR_sender", "hK_sender", "A_sender", "hM_sender"),
     *("I_receiver", "dTR_receiver", "mR_receiver", "hK_receiver", "A_receiver", "hM_receiver"),
     "H",
 )
 TERMS = "intercept", *ATTRIBUTES
+
+
+def _declaration(file: Inspection) -> None:
+    decided = dict.fromkeys(("history", "bin", "horizon", "match", "delays"), str)
+    settings = file.document("parameters", {**decided, "first_users": (int, None)})
+    checked(FIT, {each.name: settings.get(each.name) for each in FIT}, "setting")
+    file.document("training", {})
+    for name in "delay_scale_hours", "adjustment":
+        require(file.attribute(name, float) >= 0, f"{name} is negative")
+    file.array("coefficients/weight", np.float64, len(TERMS))
+    file.array("coefficients/covariance", np.float64, len(TERMS), len(TERMS))
+    require(file.read("coefficients/covariance").diagonal().min() >= 0, "a variance is negative")
+
+
+KIND = declare_kind("tbasic", _declaration)
 
 
 @dataclass(frozen=True)

@@ -67,11 +67,11 @@ def test_a_replaced_file_stays_private(tmp_path):
 
 def test_files_say_what_they_are_and_newer_ones_are_refused(tmp_path):
     path = tmp_path / "file.h5"
-    with create_file(path, "model", {"dim": np.int64(3)}, seed=7):
+    with create_file(path, "trial", {"dim": np.int64(3)}, seed=7):
         pass
-    with open_file(path, "model") as file:
+    with open_file(path, "trial") as file:
         assert (json.loads(file.attrs["parameters"]), file.attrs["seed"]) == ({"dim": 3}, 7)
-    with pytest.raises(HpcdiffError, match="is a model file"):
+    with pytest.raises(HpcdiffError, match="is a trial file"):
         open_file(path, "cascades")
     with h5py.File(path, "r+") as file:
         file.attrs["format_version"] = 99

@@ -179,10 +179,10 @@ def test_a_changed_graph_is_not_resumed(sweep_file, tmp_path):
 
 
 def test_runs_saved_twice_count_once(tmp_path):
-    Journal(tmp_path / "r").start("same", False)
+    Journal(tmp_path / "r").start(False)
     for first, runs in (0, 4), (2, 4), (8, 2):
         Journal(tmp_path / "r").append(Task(0, first, runs), Batch({"x": np.zeros(runs)}))
-    done = Journal(tmp_path / "r").start("same", True)
+    done = Journal(tmp_path / "r").start(True)
     assert missing_tasks(2, 10, done) == [Task(0, 4, 4), Task(1, 0, 10)]
 
 

@@ -9,16 +9,46 @@ import numpy as np
 from hpcdiff.aliases import PathLike
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.forecast.trees import Trees
-from hpcdiff.forecast.virality.distribution import Distribution
+from hpcdiff.forecast.virality.distribution import PERCENTILES, Distribution
 from hpcdiff.forecast.virality.effects import Effects
 from hpcdiff.forecast.virality.learner import Head
 from hpcdiff.forecast.virality.predictor import NodeHistory, Predictor, SizeModel
 from hpcdiff.forecast.virality.vectors import Vectors
 from hpcdiff.forecast.virality.windows import Events
 from hpcdiff.io.storage.hdf5 import create_file, open_file, read_parameters, read_text, write_text
+from hpcdiff.io.storage.inspection import TIME_UNITS, Inspection, declare_kind
 from hpcdiff.report import Report
 
-KIND = "predictor"
+
+def _declaration(file: Inspection) -> None:
+    """`_try_out` finds whether the remaining lengths fit the features."""
+    spans = dict.fromkeys(("window", "horizon"), (str, float))
+    settings = {"model": str, "dim": int, "epochs": (int, None), "seed": int}
+    file.document("parameters", {**spans, **settings, "time_unit": (None, *TIME_UNITS)})
+    nodes = file.text("nodes/id")
+    for name in "record", "weight":
+        file.array(f"nodes/{name}", np.float32, nodes, None)
+    _, axes = file.array("nodes/vector", np.float32, nodes, None)
+    for name in "centre", "variance":
+        file.array(f"axes/{name}", np.float64, axes)
+    for name, length in ("mean", axes + 1), ("sum", axes + 1), ("top", 2 * axes + 1):
+        file.array(f"axes/{name}_weights", np.float64, length)
+    for name, length in ("blend", 3), ("location", 4), ("scale", 4), ("tail", 2):
+        file.array(f"distribution/{name}", np.float64, length)
+    file.array("distribution/viral_sizes", np.float64, len(PERCENTILES), low=0)
+    (anchors,) = file.array("distribution/anchors", np.float64, None)
+    file.array("distribution/errors", np.float64, anchors, None)
+    for head in "growth", "top":
+        (size,) = file.array(f"{head}/value", np.float64, None)
+        file.array(f"{head}/threshold", np.float64, size)
+        file.array(f"{head}/feature", np.int32, size, low=0)
+        file.array(f"{head}/child", np.int32, size, 2, low=0, below=size)
+        file.array(f"{head}/root", np.int32, None, low=0, below=size)
+        file.array(f"{head}/start", np.float64, None)
+        file.array(f"{head}/shift", np.float64)
+
+
+KIND = declare_kind("predictor", _declaration)
 
 
 def write_predictor(path: PathLike, predictor: Predictor, parameters: Report) -> None:

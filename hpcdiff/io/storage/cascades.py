@@ -9,9 +9,37 @@ import h5py
 import numpy as np
 
 from hpcdiff.aliases import PathLike
+from hpcdiff.errors import require
 from hpcdiff.io.storage.hdf5 import create_file, open_file, read_text, to_json, write_text
+from hpcdiff.io.storage.inspection import TIME_UNITS, Inspection, declare_kind
+from hpcdiff.parallel.world import World
 
-KIND = "cascades"
+
+def _declaration(file: Inspection) -> None:
+    file.attribute("time_unit", TIME_UNITS)
+    file.attribute("fingerprint", str)
+    file.document("report", {})
+    (events,) = file.array("cascades/time", np.float64, None)
+    require(events, "it has no events")
+    rows = {side: file.text(f"{side}/id") for side in ("cascades", "nodes")}
+    for side, other in ("cascades", "nodes"), ("nodes", "cascades"):
+        file.offsets(f"{side}/offset", rows[side], events)
+        file.array(f"{other}/partner", np.int32, events, low=0, below=rows[side])
+        file.array(f"{side}/delay", np.float32, events, low=0)
+        # Both sides hold the same events, so these two ways of adding up their rows agree.
+        file.sums({f"{side}/offset": 1, f"{other}/partner": 1}, rows[side] * events)
+    file.sums({"cascades/delay": 1, "nodes/delay": -1}, 0)
+    if "cascades/began_earlier" in file:
+        file.shape("cascades/began_earlier", np.bool, rows["cascades"])
+    if "truth" in file:
+        unreached = file.text("truth/unreached_id")
+        nodes = rows["nodes"] + unreached
+        file.array("truth/block", np.int64, rows["nodes"], low=0, below=nodes)
+        file.array("truth/unreached_block", np.int64, unreached, low=0, below=nodes)
+        file.array("truth/edges", np.int32, None, 2, low=0, below=nodes)
+
+
+KIND = declare_kind("cascades", _declaration)
 
 # A NumPy array, or an HDF5 dataset that reads only the slices asked of it.
 type Column = np.ndarray | h5py.Dataset
@@ -96,9 +124,9 @@ def copy_additions(path: PathLike, target: h5py.File) -> None:
 
 
 @contextmanager
-def open_cascades(path: PathLike) -> Iterator[CascadeData]:
-    """A data file whose columns are read on demand."""
-    with open_file(path, KIND) as file:
+def open_cascades(path: PathLike, world: World | None = None) -> Iterator[CascadeData]:
+    """A data file whose columns are read on demand. Collective if it is given a `world`."""
+    with open_file(path, KIND, world=world) as file:
         cascades, nodes = (
             Rows(group["id"], group["offset"], group["partner"], group["delay"])
             for group in (file["cascades"], file["nodes"])

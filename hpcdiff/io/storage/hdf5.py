@@ -4,7 +4,7 @@ import io
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -14,17 +14,21 @@ import numpy as np
 from hpcdiff.aliases import ArrayLike, PathLike
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.storage.atomic import atomic_path
+from hpcdiff.io.storage.inspection import READING_ERRORS, Inspection, is_declared
+from hpcdiff.io.storage.outputs import as_results, starts_as_hdf5
+from hpcdiff.parallel.world import World
 from hpcdiff.version import __version__
 
 FORMAT_VERSION = 1
 
+# Large files that were found sound, since a command may open one many times.
+_SOUND: set[tuple[int, ...]] = set()
+_WORTH_REMEMBERING_BYTES = 2**22
+
 
 def is_hdf5(source: object) -> TypeGuard[PathLike]:
     """Whether `source` is a path to a file that starts like HDF5, truncated or not."""
-    if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
-        return False
-    with Path(source).open("rb") as file:
-        return file.read(8) == b"\x89HDF\r\n\x1a\n"
+    return isinstance(source, str | os.PathLike) and starts_as_hdf5(source)
 
 
 def to_json(value: object) -> str:
@@ -70,6 +74,7 @@ def create_file(
     path: PathLike, kind: str, parameters: Mapping[str, object], seed: int = 0
 ) -> Iterator[h5py.File]:
     """Write a file that appears at `path` only if the block succeeds."""
+    as_results(path)
     with atomic_path(path) as partial, _Sink(partial, "r+") as sink:
         try:
             with h5py.File(sink, "w") as file:
@@ -80,26 +85,54 @@ def create_file(
                 raise sink.failure
 
 
-def open_file(path: PathLike, *kinds: str) -> h5py.File:
-    """Open one of our files to read, refusing other kinds (when named) and newer formats."""
+def open_file(path: PathLike, *kinds: str, world: World | None = None) -> h5py.File:
+    """Open one of our files to read. Other kinds (when named), newer formats and files that
+    break their kind's declaration are refused.
+
+    When every rank of a `world` opens it, they share the checking and must see the same file.
+    """
     require(Path(path).exists(), f"{path}: no such file")
     require(is_hdf5(path), f"{path} is not an HDF5 file written by hpcdiff")
     try:
-        # Locks fail on NFS and parallel file systems, and finished files never change.
-        file = h5py.File(path, "r", locking=False)
-    except OSError as error:
+        with ExitStack() as closing:
+            # Locks fail on NFS and parallel file systems, and finished files never change. The
+            # default driver would clash over that with the caller's own h5py.File of this path.
+            file = closing.enter_context(h5py.File(path, "r", driver="stdio", locking=False))
+            _require_kind(file, path, kinds)
+            _require_sound(file, path, world or World())
+            closing.pop_all()
+            return file
+    except HpcdiffError:
+        raise
+    except READING_ERRORS as error:
+        if "unable to lock" in str(error).lower() or "already open for write" in str(error):
+            raise OSError(f"{path} is open for writing in another program; close it") from error
         raise HpcdiffError(f"{path} is truncated or damaged: {error}") from error
+
+
+def _require_kind(file: h5py.File, path: PathLike, kinds: tuple[str, ...]) -> None:
     kind, version = file.attrs.get("kind"), file.attrs.get("format_version")
-    if kind is None or version is None:
-        problem = "was not written by hpcdiff"
-    elif kinds and kind not in kinds:
-        problem = f"is a {kind} file, but this needs a {' or '.join(kinds)} file"
-    elif version > FORMAT_VERSION:
-        problem = f"has format version {version}; upgrade hpcdiff to read it"
-    else:
-        return file
-    file.close()
-    raise HpcdiffError(f"{path} {problem}")
+    ours = isinstance(kind, str) and isinstance(version, np.integer) and version >= 1
+    require(ours, f"{path} was not written by hpcdiff")
+    wanted = " or ".join(kinds)
+    require(not kinds or kind in kinds, f"{path} is a {kind} file, but this needs a {wanted} file")
+    problem = f"{path} has format version {version}; upgrade hpcdiff to read it"
+    require(version <= FORMAT_VERSION, problem)
+
+
+def _require_sound(file: h5py.File, path: PathLike, world: World) -> None:
+    status = Path(path).stat()
+    version = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+    if world.size > 1:
+        header = {f"the {name} of {path}": str(value) for name, value in file.attrs.items()}
+        cure = "every host must see the same file"
+        world.require_same(header | {f"the size of {path}": status.st_size}, cure)
+    elif version in _SOUND:
+        return
+    problem = Inspection(file, world).problem()
+    require(problem is None, f"{path} is damaged: {problem}")
+    if is_declared(file.attrs["kind"]) and status.st_size > _WORTH_REMEMBERING_BYTES:
+        _SOUND.add(version)
 
 
 def read_parameters(file: h5py.File) -> dict[str, Any]:

@@ -12,14 +12,18 @@ from hpcdiff.io.storage.atomic import create_partial
 type Content = Callable[[PathLike], None]
 
 _NOT_TABLES = ".h5", ".hdf5", ".xlsx", ".xls", ".json", ".zip", ".bz2", ".zst", ".npy"
+_OTHER_FORMATS = (
+    *(".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".json", ".jsonl", ".toml"),
+    *(".png", ".pdf", ".svg"),
+)
 
 
 def check_outputs(*outputs: tuple[PathLike | None, Content], inputs: Iterable[object] = ()) -> None:
     """Each output that has a path must suit its content, be writable, and replace no input."""
-    taken = set(_paths(inputs))
+    taken = set(map(_identity, _existing(inputs)))
     for path, content in outputs:
         if path:
-            target = Path(path).resolve()
+            target = _identity(Path(path))
             problem = f"the output {path} is also an input or output; choose another name"
             require(target not in taken, problem)
             taken.add(target)
@@ -28,11 +32,25 @@ def check_outputs(*outputs: tuple[PathLike | None, Content], inputs: Iterable[ob
                 create_partial(path).unlink()
 
 
-def _paths(inputs: Iterable[object]) -> Iterator[Path]:
+def _existing(inputs: Iterable[object]) -> Iterator[Path]:
+    """The paths among the inputs, and what is in those that are folders."""
     for source in inputs:
         for each in source if isinstance(source, list | tuple) else [source]:
-            if isinstance(each, str | os.PathLike):
-                yield Path(each).resolve()
+            if isinstance(each, str | os.PathLike) and each and Path(each).exists():
+                yield Path(each)
+                yield from Path(each).iterdir() if Path(each).is_dir() else ()
+
+
+def _identity(path: Path) -> object:
+    """The same for all the names of a file: links, and other cases where case is ignored."""
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
+
+
+def starts_as_hdf5(path: PathLike) -> bool:
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(8) == b"\x89HDF\r\n\x1a\n"
 
 
 def names_hdf5(path: PathLike) -> bool:
@@ -43,12 +61,18 @@ def as_anything(path: PathLike) -> None:
     """Any name will do."""
 
 
+def as_text(path: PathLike) -> None:
+    problem = f"cannot write text as {path}, which is an HDF5 file's name; choose another"
+    require(not names_hdf5(path) and not starts_as_hdf5(path), problem)
+
+
 def as_table(path: PathLike) -> None:
     ending = Path(path).suffix.lower()
     require(
         ending not in _NOT_TABLES,
         f"cannot write a table as {ending}; end {path} with .csv, .tsv, .csv.gz or .parquet",
     )
+    as_text(path)
 
 
 def as_hdf5(path: PathLike) -> None:
@@ -56,11 +80,11 @@ def as_hdf5(path: PathLike) -> None:
 
 
 def as_results(path: PathLike) -> None:
-    """HDF5, under any name but a table's."""
-    require(
-        Path(path).suffix.lower() not in (".csv", ".tsv", ".txt", ".gz", ".parquet"),
-        f"cannot write {path}: results are an HDF5 file (.h5), from which tables are exported",
-    )
+    """HDF5, under any name but another format's, and in place of nothing but HDF5."""
+    target = Path(path)
+    holds_other = target.is_file() and target.stat().st_size and not starts_as_hdf5(path)
+    if holds_other or target.suffix.lower() in _OTHER_FORMATS:
+        as_hdf5(path)
 
 
 def as_table_or_hdf5(path: PathLike) -> None:

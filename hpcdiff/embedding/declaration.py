@@ -1,0 +1,38 @@
+"""What a model file and a checkpoint must hold."""
+
+from functools import partial
+
+import numpy as np
+
+from hpcdiff.embedding.settings import MAX_DIM, MODELS
+from hpcdiff.errors import require
+from hpcdiff.io.storage.inspection import Inspection, declare_kind
+
+
+def _declaration(file: Inspection, finished: bool) -> None:
+    file.attribute("data_fingerprint", str)
+    history = file.document("history", [{"objective": float}])
+    require(history, "its history is empty")
+    given = file.document("parameters", {"model": tuple(MODELS), "dim": range(1, MAX_DIM + 1)})
+    nodes, dim = file.text("nodes/id"), given["dim"]
+    require(nodes, "it has no nodes")
+    if given["model"] == "pairwise":
+        file.document("parameters", {"window": float, "background": float})
+        for name in "influence", "selectivity":
+            file.array(f"nodes/{name}", np.float32, nodes, dim, low=0)
+        if finished:
+            file.array("nodes/vector", np.float32, nodes, dim)
+            file.array("nodes/events", np.int64, nodes, low=0)
+    else:
+        file.array("clock", np.float32, None)
+        for side, rows in ("nodes", nodes), ("cascades", file.text("cascades/id")):
+            file.array(f"{side}/vector", np.float32, rows, dim)
+            file.array(f"{side}/gradient_squares", np.float32, rows, low=0)
+            if finished:
+                file.array(f"{side}/events", np.int64, rows, low=0)
+    if "nodes/partner" in file:  # Only in format version 1.
+        file.array("nodes/partner", np.int32, None, low=0)
+
+
+KIND = declare_kind("model", partial(_declaration, finished=True))
+CHECKPOINT_KIND = declare_kind("checkpoint", partial(_declaration, finished=False))
