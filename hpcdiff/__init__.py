@@ -8,6 +8,7 @@ from hpcdiff.version import __version__ as __version__
 
 # Names load on first use, so that a training rank imports only what training needs.
 if TYPE_CHECKING:
+    from hpcdiff.cli.scripting import job_script as job_script
     from hpcdiff.community.communities import communities as communities
     from hpcdiff.community.learning import agreement_by_epoch as agreement_by_epoch
     from hpcdiff.community.neighbours import neighbours as neighbours
@@ -46,7 +47,6 @@ if TYPE_CHECKING:
     from hpcdiff.hpc.figures import plot_bench as plot_bench
     from hpcdiff.hpc.planner import plan_ranks as plan_ranks
     from hpcdiff.hpc.projection import Machine as Machine
-    from hpcdiff.hpc.scripts import job_script as job_script
     from hpcdiff.hpc.studies import bench as bench
     from hpcdiff.io.sources import import_data as import_data, read_cascades as read_cascades
     from hpcdiff.io.storage.cascades import CascadeData as CascadeData

@@ -17,6 +17,6 @@ status=0
 srun --cpus-per-task=1 --cpu-bind=cores --kill-on-bad-exit=0 --wait=120 \
     hpcdiff sweep jobs/sweep.toml -o sweep.h5 --resume || status=$?
 if [ "$status" -eq 75 ]; then  # Stopped early, with its work saved.
-    scontrol requeue "$SLURM_JOB_ID"
+    scontrol requeue "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
 fi
 exit "$status"

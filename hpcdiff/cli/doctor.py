@@ -1,7 +1,7 @@
 import argparse
 
 from hpcdiff.cli.options import command
-from hpcdiff.parallel.launcher import mpi_library, srun_plugin
+from hpcdiff.parallel.launcher import site_plugin
 from hpcdiff.parallel.world import World
 from hpcdiff.report import Report
 
@@ -14,13 +14,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--srun-mpi",
         action="store_true",
-        help="print only the value of `srun --mpi=` that fits the MPI library",
+        help="print only the value of `srun --mpi=`: the site's default, or else the library's",
     )
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
     if args.srun_mpi:
-        return Report({"srun_mpi" if args.json else "text": srun_plugin(mpi_library())})
+        return Report({"srun_mpi" if args.json else "text": site_plugin()})
     from hpcdiff.hpc.diagnosis import doctor
 
     report = doctor(world)

@@ -3,15 +3,20 @@ import argparse
 from hpcdiff.cli.main import COMMANDS
 from hpcdiff.cli.options import add_parameters, command, given, given_parameters, subcommands
 from hpcdiff.cli.outputs import add_output
+from hpcdiff.cli.scripting import job_script
 from hpcdiff.hpc.job import Job
-from hpcdiff.hpc.scripts import job_script
+from hpcdiff.hpc.scripts import foreign_options
 from hpcdiff.io.storage.atomic import atomic_path
+from hpcdiff.io.storage.outputs import as_text
 from hpcdiff.parallel.world import World
 from hpcdiff.parameters import declared
 from hpcdiff.report import Report
 
 SCHEDULERS = {
     "slurm": "a script for sbatch, which saves before the time limit and requeues itself",
+    "pbs": "a script for the qsub of PBS Pro or OpenPBS",
+    "lsf": "a script for `bsub < SCRIPT`",
+    "flux": "a script for `flux batch`",
     "cobalt": "a Blue Gene/Q script for qsub --mode script",
     "loadleveler": "a Blue Gene/Q script for llsubmit",
 }
@@ -19,7 +24,6 @@ EXAMPLE = (
     "hpcdiff job {} --nodes 64 --ranks-per-node 16 --time 6h -o train.sh \\\n"
     "    -- hpcdiff train data.h5 -o model.h5"
 )
-_FOR_SLURM = "mpi", "blue_gene", "resumable"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +37,9 @@ def _configure_scheduler(parser: argparse.ArgumentParser, scheduler: str) -> Non
     parser.set_defaults(scheduler=scheduler)
     add = parser.add_argument
     add("words", nargs="+", metavar="COMMAND", help="after --, the command and its arguments")
-    add_output(parser, "the script (default: print it)", required=False)
-    hidden = ("setup", "directives", *(() if scheduler == "slurm" else _FOR_SLURM))
+    add_output(parser, "the script (default: print it)", required=False, content=as_text)
+    hidden = ["setup", "directives", *foreign_options(scheduler)]
+    hidden += [] if scheduler == "slurm" else ["resumable"]
     add_parameters(parser, (each for each in declared(Job) if each.name not in hidden))
     add("--ntasks-per-node", dest="ranks_per_node", metavar="N", help="as --ranks-per-node")
     add("--partition", dest="queue", help="as --queue")

@@ -9,7 +9,7 @@ from hpcdiff._ext import vector_path
 from hpcdiff._ext.cpu import has_openmp
 from hpcdiff.arguments import public
 from hpcdiff.errors import HpcdiffError, install_hint
-from hpcdiff.hpc.launching import Launcher, probe_library
+from hpcdiff.hpc.launching import Launcher, probe
 from hpcdiff.hpc.placement import placement
 from hpcdiff.memory import memory_limit
 from hpcdiff.parallel.launcher import detect_launch, find_mpiexec, mpi_library, srun_plugin
@@ -60,7 +60,7 @@ def _describe_job() -> dict[str, str | None]:
 
 def _check_launchers(problems: list[str], advice: list[str]) -> dict[str, str | None]:
     try:
-        library = probe_library()
+        library = probe(mpi_library)
     except HpcdiffError as error:
         # One process needs no MPI, so only a library that was asked for by name is missed.
         (problems if "MPI4PY_LIBMPI" in os.environ else advice).append(str(error))

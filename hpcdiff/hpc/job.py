@@ -36,9 +36,13 @@ class Command:
         return self.words[:3] if self.words[1:3] == ("-m", "hpcdiff") else ()
 
     @property
+    def arguments(self) -> tuple[str, ...]:
+        """Those that hpcdiff gets."""
+        return self.words[len(self.program) :] if self.program else ()
+
+    @property
     def verb(self) -> str | None:
-        after = self.words[len(self.program) :]
-        return after[0] if self.program and after else None
+        return next(iter(self.arguments), None)
 
     @property
     def _options_end(self) -> int:
@@ -85,7 +89,8 @@ class Job(Checked):
     account: str | None = setting(str, None, "the project to charge")
     queue: str | None = setting(str, None, "the partition, queue or class")
     log: str | None = setting(str, None, "the file for the job's output")
-    mpi: str | None = setting(str, None, "srun's plugin (default: the one that fits the library)")
+    mpi: str | None = setting(str, None, "srun's plugin (default: the site's, or the library's)")
+    launcher: str | None = setting(str, None, "shell that starts the ranks, such as jsrun -n 8")
     blue_gene: bool = setting(bool, False, "follow Blue Gene/Q's conventions")
     resumable: bool = setting(bool, False, "requeue a program that saves on SIGUSR1 and exits 75")
     setup: Sequence[str] = setting(_lines, (), "lines of shell, copied as they are")
@@ -115,6 +120,11 @@ class Job(Checked):
     @property
     def threads_per_rank(self) -> int:
         return self.threads or int(self._command_threads or 1)
+
+    @property
+    def ranks(self) -> int:
+        """At least: Blue Gene/Q fills its nodes by default."""
+        return self.nodes * (self.ranks_per_node or 1)
 
     @property
     def minutes(self) -> int:

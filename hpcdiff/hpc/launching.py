@@ -8,31 +8,35 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.parallel.launcher import (
+    RANKS_VARIABLE,
     any_count_environment,
     find_mpiexec,
     shared_core_environment,
-    srun_plugin,
+    site_plugin,
+    unbound_environment,
 )
 from hpcdiff.parallel.world import allowed_cores
 
 _PROBE = """
 from hpcdiff.errors import HpcdiffError
-from hpcdiff.parallel.launcher import mpi_library
+from hpcdiff.parallel import launcher
 try:
-    print(mpi_library())
+    print(launcher.{}())
 except HpcdiffError as error:
     raise SystemExit(str(error))
 """
 
 
-def probe_library() -> str:
-    """The MPI library's name, asked of a child so that this process stays free of MPI."""
-    child = subprocess.run([sys.executable, "-P", "-c", _PROBE], capture_output=True, text=True)
+def probe(question: Callable[[], str]) -> str:
+    """Call a function of `launcher` in a child, so that this process stays free of MPI."""
+    code = _PROBE.format(question.__name__)
+    child = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
     require(child.returncode == 0, child.stderr.strip())
     return child.stdout.strip()
 
@@ -63,7 +67,7 @@ class Launcher:
         self._in_allocation = is_srun and self._nodes > 0
         self.is_local = not command and not self._in_allocation
         if self._in_allocation and not any(word.startswith("--mpi") for word in self._words):
-            plugin = os.environ.get("SLURM_MPI_TYPE") or srun_plugin(probe_library())
+            plugin = os.environ.get("SLURM_MPI_TYPE") or probe(site_plugin)
             self._words.append(f"--mpi={plugin}")
 
     def __str__(self) -> str:
@@ -104,13 +108,12 @@ class Launcher:
         """Run this Python with `arguments`, and return the JSON on its last line."""
         settings = shared_core_environment() if ranks > self.capacity else any_count_environment()
         settings["OPENBLAS_NUM_THREADS"] = "1"
-        if self._threads > 1:  # Open MPI would bind all of a rank's threads to one core.
-            settings["PRTE_MCA_hwloc_default_binding_policy"] = "none"
-            settings["OMPI_MCA_hwloc_base_binding_policy"] = "none"
+        settings |= unbound_environment() if self._threads > 1 else {}
+        settings |= {name: v for name, v in os.environ.items() if name != RANKS_VARIABLE}
         prefix = self.prefix(ranks)
         with subprocess.Popen(
             [*prefix, sys.executable, "-P", *arguments],
-            env=settings | dict(os.environ),
+            env=settings,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -35,7 +35,7 @@ def sbatch_value(text: str, what: str) -> str:
 
 
 def plain_value(text: str, what: str) -> str:
-    """For Cobalt and LoadLeveler, which expand variables in directives."""
+    """For the other schedulers, which expand directives or split them by rules of their own."""
     require(
         _PLAIN.fullmatch(text),
         f"this scheduler cannot quote the {what} {text!r}; "

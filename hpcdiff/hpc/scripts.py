@@ -1,15 +1,12 @@
-"""Batch scripts for Slurm, and for Blue Gene/Q under Slurm, Cobalt and LoadLeveler."""
+"""Batch scripts for Slurm, PBS Pro, LSF and Flux, and for Blue Gene/Q's schedulers."""
 
 import os
-import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
-from hpcdiff.arguments import public
 from hpcdiff.errors import require
-from hpcdiff.hpc.job import Command, Job
-from hpcdiff.hpc.quoting import plain_value, sbatch_value, shell_words
-from hpcdiff.parallel.launcher import RANKS_VARIABLE
-from hpcdiff.parameters import split_options
+from hpcdiff.hpc.job import Job
+from hpcdiff.hpc.quoting import one_line, plain_value, sbatch_value, shell_words
+from hpcdiff.parallel.launcher import RANKS_VARIABLE, unbound_environment
 
 _BLUE_GENE_CORES, _BLUE_GENE_THREADS = 16, 64
 _SLURM_EARLY_SECONDS = 60  # Slurm may send its warning this much sooner than asked.
@@ -19,20 +16,19 @@ _STOPPED = os.EX_TEMPFAIL
 type Parts = tuple[list[str], list[str]]  # the directives, and the shell that follows the set-up
 
 
-@public
-def job_script(scheduler: str, command: str | Sequence[object], **options: object) -> str:
-    """A script that runs `command` under "slurm", "cobalt" or "loadleveler".
+def foreign_options(scheduler: str) -> list[str]:
+    """The options of Job that only other schedulers take."""
+    own = {"mpi": ["slurm"], "blue_gene": ["slurm"], "launcher": ["pbs", "lsf", "flux"]}
+    return [option for option, schedulers in own.items() if scheduler not in schedulers]
 
-    The options are the fields of Job. `hpcdiff train` and `hpcdiff sweep` are made to resume.
-    """
-    require(scheduler in _WRITERS, f"unknown scheduler {scheduler!r}; use {', '.join(_WRITERS)}")
-    require(isinstance(command, Iterable), f"command must be text or words, not {command!r}")
-    words = shlex.split(command) if isinstance(command, str) else map(str, command)
-    job = Job(command=Command(tuple(words)), **split_options(options, Job)[0])
-    on_srun = scheduler == "slurm" and not job.blue_gene
-    require(on_srun or job.mpi is None, "Blue Gene/Q has one MPI, so the mpi option does not apply")
-    directives, body = _WRITERS[scheduler](job)
-    return "\n".join(["#!/bin/bash", *directives, "", "set -e", *job.setup, *body, ""])
+
+def script_of(job: Job, scheduler: str) -> str:
+    for option in foreign_options(scheduler):
+        require(not getattr(job, option), f"the {option} option does not apply to {scheduler}")
+    require(not job.blue_gene or job.mpi is None, "mpi does not apply: Blue Gene/Q has one MPI")
+    directives, body = WRITERS[scheduler](job)
+    start = ['cd "$PBS_O_WORKDIR"'] if scheduler == "pbs" else []  # The others start there.
+    return "\n".join(["#!/bin/bash", *directives, "", "set -e", *start, *job.setup, *body, ""])
 
 
 def _directives(
@@ -80,7 +76,11 @@ def _run(job: Job, line: str, when_stopped: str) -> list[str]:
     ]
 
 
-_REQUEUE = 'scontrol requeue "$SLURM_JOB_ID"'
+# One task of an array has the array's own id, by which all of its tasks would be requeued.
+_REQUEUE = (
+    'scontrol requeue "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}'
+    '${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"'
+)
 _ASK_TO_RESUBMIT = 'echo "hpcdiff: not finished; submit this script again to continue" >&2'
 
 
@@ -103,13 +103,69 @@ def _slurm(job: Job) -> Parts:
     body = [f"export OMP_NUM_THREADS={threads}"]
     if job.mpi is not None:
         body.append(f"export SLURM_MPI_TYPE={shell_words([job.mpi])}")
-    elif job.nodes * ranks_per_node > 1:
+    elif job.ranks > 1:
         ask = shell_words([*(job.command.program or ["hpcdiff"]), "doctor", "--srun-mpi"])
         body += [f"SLURM_MPI_TYPE=${{SLURM_MPI_TYPE:-$({ask})}}", "export SLURM_MPI_TYPE"]
-    line = shell_words(job.words(signalled=True))
-    if job.command.verb != "bench":  # It calls srun itself, once for each rank count.
-        line = f"srun {' '.join(flags)} \\\n    {line}"
+    line = _launched(job, f"srun {' '.join(flags)}", signalled=True)
     return _sbatch(job, ranks_per_node, more), body + _run(job, line, _REQUEUE)
+
+
+def _launched(job: Job, launcher: str, signalled: bool) -> str:
+    line = shell_words(job.words(signalled))
+    # `bench` starts its own ranks, once for each count.
+    return line if job.command.verb == "bench" else f"{launcher} \\\n    {line}"
+
+
+def _by_the_clock(job: Job, launcher: str, environment: Mapping[str, str]) -> list[str]:
+    """Where no warning can be relied on to reach the ranks, training watches the time itself."""
+    settings = {"OMP_NUM_THREADS": job.threads_per_rank, **environment}
+    line = _launched(job, one_line(job.launcher or launcher, "launcher"), signalled=False)
+    exports = [f"export {name}={value}" for name, value in settings.items()]
+    return exports + _run(job, line, _ASK_TO_RESUBMIT)
+
+
+def _mpiexec(job: Job) -> list[str]:
+    environment = unbound_environment() if job.threads_per_rank > 1 else {}
+    return _by_the_clock(job, f"mpiexec -n {job.ranks}", environment)
+
+
+def _pbs(job: Job) -> Parts:
+    per_node, threads = job.ranks_per_node or 1, job.threads_per_rank
+    chunk = f"ncpus={per_node * threads}:mpiprocs={per_node}:ompthreads={threads}"
+    values = {"-N": job.title, "-A": job.account, "-q": job.queue, "-o": job.log, "-j": "oe"}
+    needs = f"select={job.nodes}:{chunk}", "place=scatter", f"walltime={_clock(job)}"
+    flags = dict.fromkeys(["-V", *(f"-l {need}" for need in needs)], True)  # -V passes on PATH.
+    return _directives(job, "#PBS", " ", plain_value, values | flags), _mpiexec(job)
+
+
+def _lsf(job: Job) -> Parts:
+    cores = f" affinity[core({job.threads_per_rank})]" if job.threads_per_rank > 1 else ""
+    values = {
+        "-J": job.title,
+        "-P": job.account,
+        "-q": job.queue,
+        "-o": job.log or f"{job.title}.%J.out",  # Without a file, the output is mailed.
+        "-W": _clock(job).removesuffix(":00"),
+        "-n": job.ranks,
+        f'-R "span[ptile={job.ranks_per_node or 1}]{cores}"': True,
+    }
+    return _directives(job, "#BSUB", " ", plain_value, values), _mpiexec(job)
+
+
+def _flux(job: Job) -> Parts:
+    values = {
+        "--job-name": job.title,
+        "--setattr=system.bank": job.account,
+        "--queue": job.queue,
+        "--output": job.log,
+        "--time-limit": f"{job.minutes}m",
+        "--nodes": job.nodes,
+        "--nslots": job.ranks,
+        "--cores-per-slot": job.threads_per_rank,
+    }
+    size = f"--nodes={job.nodes} --ntasks={job.ranks} --cores-per-task={job.threads_per_rank}"
+    body = _by_the_clock(job, f"flux run {size}", {})
+    return _directives(job, "#flux:", "=", plain_value, values), body
 
 
 def _blue_gene_ranks(job: Job) -> tuple[int, dict[str, int]]:
@@ -176,4 +232,11 @@ def _loadleveler(job: Job) -> Parts:
     return _directives(job, "# @", " = ", plain_value, values) + ending, _runjob(job)
 
 
-_WRITERS = {"slurm": _slurm, "cobalt": _cobalt, "loadleveler": _loadleveler}
+WRITERS = {
+    "slurm": _slurm,
+    "pbs": _pbs,
+    "lsf": _lsf,
+    "flux": _flux,
+    "cobalt": _cobalt,
+    "loadleveler": _loadleveler,
+}

@@ -1,6 +1,7 @@
 """Joining the job that a launcher started, and finding the launcher that fits the library."""
 
 import os
+import re
 import shutil
 import sys
 import time
@@ -10,15 +11,22 @@ from pathlib import Path
 from hpcdiff.errors import HpcdiffError, install_hint, require
 from hpcdiff.parallel.world import World
 
-# Set this under a launcher that leaves no trace in the environment, such as Blue Gene's runjob.
+# 1 makes a task work alone under any launcher. A higher count starts MPI under a launcher that
+# leaves no trace in the environment, such as Blue Gene's runjob.
 RANKS_VARIABLE = "HPCDIFF_RANKS"
 
-# SLURM_NTASKS is left out: a plain process in a batch script sees it too.
+# Each launcher's variables for the rank, the size and, failing that, the size on this host. One
+# that srun may start comes before srun. SLURM_NTASKS is left out: a batch script sees it too.
 _VARIABLES = (
-    ("Open MPI's mpiexec", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
-    ("a PMI launcher (MPICH's mpiexec or srun --mpi=pmi2)", "PMI_SIZE", "PMI_RANK"),
-    ("srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID"),
-    (f"a launcher declared by {RANKS_VARIABLE}", RANKS_VARIABLE, "PMI_RANK"),
+    ("Open MPI's mpiexec", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", ""),
+    ("a PMI launcher (MPICH's mpiexec, srun --mpi=pmi2 or Flux)", "PMI_RANK", "PMI_SIZE", ""),
+    ("MPICH's mpiexec -pmi-port", "PMI_ID", "", "MPI_LOCALNRANKS"),
+    ("Flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", ""),
+    ("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ""),
+    (f"a launcher declared by {RANKS_VARIABLE}", "PMI_RANK", RANKS_VARIABLE, ""),
+    ("Cray's PALS", "PALS_RANKID", "", "PALS_LOCAL_SIZE"),
+    ("a PMIx launcher", "PMIX_RANK", "", ""),
+    ("a PMI launcher", "PMI_RANK", "", ""),
 )
 _SECONDS_FOR_ROOT_TO_SPEAK = 3.0
 
@@ -30,15 +38,20 @@ class Launch:
     launcher: str
     size: int  # 0 when it does not say
     rank: int
+    on_host: int = 0  # 0 when it does not say
+
+
+def _count(variable: str) -> int | None:
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else None
 
 
 def detect_launch() -> Launch | None:
-    for launcher, size, rank in _VARIABLES:
-        if os.environ.get(size, "").isdecimal():
-            return Launch(launcher, int(os.environ[size]), int(os.environ.get(rank, 0)))
-    for launcher, rank in ("a PMIx launcher", "PMIX_RANK"), ("a PMI launcher", "PMI_RANK"):
-        if rank in os.environ:
-            return Launch(launcher, 0, int(os.environ[rank]))
+    if _count(RANKS_VARIABLE) == 1:
+        return Launch(f"none, since {RANKS_VARIABLE} is 1", 1, 0)
+    for launcher, rank, size, on_host in _VARIABLES:
+        if _count(size or rank) is not None:
+            return Launch(launcher, _count(size) or 0, _count(rank) or 0, _count(on_host) or 0)
     return None
 
 
@@ -65,6 +78,18 @@ def srun_plugin(library: str) -> str:
     return "pmix" if library.startswith("Open MPI") else "pmi2"
 
 
+def site_plugin() -> str:
+    """The site's default for `srun --mpi=`, unless it has none or the library cannot use it."""
+    fitting, default = srun_plugin(mpi_library()), "none"
+    if shutil.which("scontrol"):
+        import subprocess
+
+        shown = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True)
+        default = "".join(re.findall(r"(?m)^MpiDefault\s*=\s*(\w+)", shown.stdout)) or "none"
+    useless = default == "none" or (default.startswith("pmix") and _is_mpich_without_pmix())
+    return fitting if useless else default
+
+
 def mismatch(launch: Launch, library: str) -> HpcdiffError:
     return HpcdiffError(
         f"{launch.launcher} started {launch.size or 'several'} processes, but it does not match "
@@ -73,13 +98,11 @@ def mismatch(launch: Launch, library: str) -> HpcdiffError:
     )
 
 
-def _offered_only_pmix_in_vain() -> bool:
-    """An MPICH built without PMIx aborts under a PMIx launcher while starting, naming no cure."""
+def _is_mpich_without_pmix() -> bool:
     from mpi4py import MPI
 
     build = MPI.Get_library_version()
-    only_pmix = "PMIX_RANK" in os.environ and "PMI_RANK" not in os.environ
-    return only_pmix and "MPICH configure" in build and "pmix" not in build.lower()
+    return "MPICH configure" in build and "pmix" not in build.lower()
 
 
 def join_job() -> World:
@@ -97,13 +120,14 @@ def join_job() -> World:
 
 def _start_mpi(launch: Launch) -> World:
     library = mpi_library()
-    if _offered_only_pmix_in_vain():
+    only_pmix = "PMIX_RANK" in os.environ and "PMI_RANK" not in os.environ
+    if only_pmix and _is_mpich_without_pmix():  # It would abort while starting, naming no cure.
         raise mismatch(launch, library)
     from mpi4py import MPI
 
     if not MPI.Is_initialized():
         MPI.Init_thread(MPI.THREAD_FUNNELED)
-    if MPI.COMM_WORLD.size < max(launch.size, launch.rank + 1):
+    if MPI.COMM_WORLD.size < max(launch.size, launch.on_host, launch.rank + 1):
         raise mismatch(launch, library)
     return World(MPI.COMM_WORLD)
 
@@ -121,6 +145,14 @@ def any_count_environment() -> dict[str, str]:
         "OMPI_MCA_rmaps_base_oversubscribe": "1",
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    }
+
+
+def unbound_environment() -> dict[str, str]:
+    """Settings that keep Open MPI from binding all of a rank's threads to one core."""
+    return {
+        "PRTE_MCA_hwloc_default_binding_policy": "none",
+        "OMPI_MCA_hwloc_base_binding_policy": "none",
     }
 
 

@@ -8,8 +8,8 @@ import pytest
 from support import cli_error, cli_json, finish, run_cli, run_python
 
 from hpcdiff._ext import vector_path
-from hpcdiff.hpc.launching import Launcher
-from hpcdiff.parallel.launcher import find_mpiexec, shared_core_environment
+from hpcdiff.hpc.launching import Launcher, probe
+from hpcdiff.parallel.launcher import find_mpiexec, mpi_library, shared_core_environment
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -22,9 +22,9 @@ def other_mpi():
     return Path(os.environ["HPCDIFF_TEST_OTHER_MPI"])
 
 
-def launch(mpiexec, python, **environment):
+def launch(mpiexec, python, *options, **environment):
     process = subprocess.Popen(
-        [mpiexec, "-n", "2", python, "-m", "hpcdiff", "doctor", "--json"],
+        [mpiexec, *options, "-n", "2", python, "-m", "hpcdiff", "doctor", "--json"],
         env=os.environ | shared_core_environment() | environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -63,6 +63,32 @@ def test_a_library_that_cannot_be_loaded_is_a_problem(tmp_path):
 @pytest.mark.parametrize("variable", ["SLURM_STEP_NUM_TASKS", "HPCDIFF_RANKS"])
 def test_a_lone_world_in_a_larger_job_is_refused(variable):
     assert "started 2 processes" in cli_error("doctor", env={variable: "2"})
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize(
+    "variables",
+    [{"PALS_RANKID": "0", "PALS_LOCAL_SIZE": "2"}, {"FLUX_TASK_RANK": "0", "FLUX_JOB_SIZE": "2"}],
+)
+def test_other_launchers_start_no_lone_copies(variables):
+    assert "each would work alone" in cli_error("doctor", env=variables)
+
+
+@pytest.mark.mpi
+def test_mpichs_ranks_find_each_other_through_a_port():
+    if not probe(mpi_library).startswith("MPICH"):
+        pytest.skip("needs MPICH")
+    result = launch(find_mpiexec(), sys.executable, "-pmi-port")
+    assert json.loads(result.stdout)["ranks"] == 2
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize("default", ["cray_shasta", "none", "(null)"])
+def test_the_sites_plugin_is_kept(default, tmp_path):
+    (tmp_path / "scontrol").write_text(f"#!/bin/sh\necho 'MpiDefault     = {default}'\n")
+    (tmp_path / "scontrol").chmod(0o755)
+    chosen = cli_json("doctor", "--srun-mpi", env={"PATH": str(tmp_path)})["srun_mpi"]
+    assert chosen == default if default == "cray_shasta" else chosen in ("pmi2", "pmix")
 
 
 @pytest.mark.mpi

@@ -7,22 +7,24 @@ import pytest
 from hypothesis import example, given, strategies as st
 from support import ROOT, cli_error, cli_json, run_cli
 
-from hpcdiff.errors import HpcdiffError
-from hpcdiff.hpc.scripts import job_script
+from hpcdiff import HpcdiffError, job_script
 
 KINDS = [("slurm", {}), ("slurm", {"blue_gene": True}), ("cobalt", {}), ("loadleveler", {})]
+KINDS += [("pbs", {}), ("lsf", {}), ("flux", {})]
 TRAIN = "hpcdiff train data.h5 -o model.h5"
 
 
-def run_with_stand_ins(script, folder, status=0):
+def run_with_stand_ins(script, folder, status=0, **variables):
     """Run a script whose launcher only records its arguments and exits with `status`."""
     bodies = {"srun": f"printf '%s\\0' \"$@\"; exit {status}", "scontrol": 'echo "$@" >&2'}
-    bodies |= {"runjob": bodies["srun"], "hpcdiff": "echo pmi2"}
+    bodies |= dict.fromkeys(("runjob", "mpiexec", "flux"), bodies["srun"])
+    bodies |= {"hpcdiff": "echo pmi2"}
     for name, body in bodies.items():
         (folder / name).write_text(f"#!/bin/sh\n{body}\n")
         (folder / name).chmod(0o755)
     (folder / "job.sh").write_text(script)
-    environment = {"PATH": f"{folder}:{os.defpath}", "SLURM_JOB_ID": "7"}
+    environment = {"PATH": f"{folder}:{os.defpath}", "SLURM_JOB_ID": "7", **variables}
+    environment["PBS_O_WORKDIR"] = str(folder)
     result = subprocess.run(["bash", "job.sh"], cwd=folder, env=environment, capture_output=True)
     arguments = [os.fsdecode(word) for word in result.stdout.split(b"\0")[:-1]]
     return result.returncode, arguments, result.stderr.decode()
@@ -33,10 +35,10 @@ def run_with_stand_ins(script, folder, status=0):
     KINDS[3], ["$(touch x)", "`id`", "'\"", "", "*", "a\n# @ queue\n", "\r", "caf\udce9", "\\"]
 )
 def test_arguments_arrive_unchanged_and_add_no_line(tmp_path, kind, arguments):
-    script = job_script(kind[0], ["hpcdiff", "info", *arguments], **kind[1])
+    script = job_script(kind[0], ["true", "info", *arguments], **kind[1])
     _, received, _ = run_with_stand_ins(script, tmp_path)
     assert received[-len(arguments) - 1 :] == ["info", *arguments]
-    plain = job_script(kind[0], "hpcdiff info", **kind[1])
+    plain = job_script(kind[0], "true info", **kind[1])
     assert len(script.splitlines()) == len(plain.splitlines())
 
 
@@ -47,7 +49,7 @@ def test_no_option_can_start_a_line(scheduler, options, option):
         job_script(scheduler, TRAIN, **options, **{option: "a\nrm -r b"})
 
 
-@pytest.mark.parametrize("scheduler", ["cobalt", "loadleveler"])
+@pytest.mark.parametrize("scheduler", ["cobalt", "loadleveler", "pbs", "lsf", "flux"])
 @pytest.mark.parametrize("name", ["$(jobid)", "a b", "-n", "a\\", "a#b"])
 def test_directives_that_cannot_be_quoted_are_refused(scheduler, name):
     with pytest.raises(HpcdiffError, match="cannot quote"):
@@ -61,6 +63,41 @@ def test_only_a_saved_stop_continues(tmp_path, scheduler, options, status):
     returned, _, said = run_with_stand_ins(script, tmp_path, status)
     continuing = "requeue 7" if scheduler == "slurm" else "submit this script again"
     assert returned == status and (continuing in said) == (status == 75)
+
+
+def test_a_task_of_an_array_requeues_itself_alone(tmp_path):
+    array = {"SLURM_ARRAY_JOB_ID": "7", "SLURM_ARRAY_TASK_ID": "0"}
+    said = run_with_stand_ins(job_script("slurm", TRAIN), tmp_path, 75, **array)[2]
+    assert said == "requeue 7_0\n"
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "directives", "launch"),
+    [
+        (
+            "pbs",
+            ["-l select=3:ncpus=8:mpiprocs=4:ompthreads=2", "-l walltime=01:30:00", "-A p1", "-V"],
+            "-n 12",
+        ),
+        ("lsf", ["-n 12", '-R "span[ptile=4] affinity[core(2)]"', "-W 01:30", "-P p1"], "-n 12"),
+        (
+            "flux",
+            ["--nodes=3", "--nslots=12", "--cores-per-slot=2", "--time-limit=90m"],
+            "run --nodes=3 --ntasks=12 --cores-per-task=2",
+        ),
+    ],
+)
+def test_other_schedulers_get_the_ranks_and_stop_by_the_clock(
+    tmp_path, scheduler, directives, launch
+):
+    size = {"nodes": 3, "ranks_per_node": 4, "threads": 2, "time": "90m", "account": "p1"}
+    script = job_script(scheduler, TRAIN, **size)
+    prefix = {"pbs": "#PBS", "lsf": "#BSUB", "flux": "#flux:"}[scheduler]
+    assert {f"{prefix} {line}" for line in directives} < set(script.splitlines())
+    arguments = " ".join(run_with_stand_ins(script, tmp_path)[1])
+    assert arguments == f"{launch} {TRAIN} --threads 2 --resume --max-time 5100s"
+    own = job_script(scheduler, "true", launcher="mpiexec --ppn 4")
+    assert run_with_stand_ins(own, tmp_path)[1] == ["--ppn", "4", "true"]
 
 
 def test_slurm_places_ranks_and_threads_and_completes_the_command(tmp_path):
@@ -84,7 +121,7 @@ def test_a_program_that_may_not_catch_the_signal_is_sent_none():
     assert "USR1" in job_script("slurm", "python train.py", resumable=True)
 
 
-@pytest.mark.parametrize(("scheduler", "options"), KINDS[1:])
+@pytest.mark.parametrize(("scheduler", "options"), KINDS[1:4])
 def test_blue_gene_stops_by_the_clock_and_declares_its_ranks(tmp_path, scheduler, options):
     script = job_script(scheduler, TRAIN, nodes=64, ranks_per_node=32, time="30m", **options)
     arguments = run_with_stand_ins(script, tmp_path)[1]
@@ -101,7 +138,16 @@ def test_blue_gene_stops_by_the_clock_and_declares_its_ranks(tmp_path, scheduler
 @pytest.mark.parametrize(
     ("scheduler", "command", "options", "message"),
     [
-        ("pbs", TRAIN, {}, "unknown scheduler"),
+        ("condor", TRAIN, {}, "unknown scheduler"),
+        ("slurm", "hpcdiff trian data.h5", {}, "would fail: .*invalid choice: 'trian'"),
+        ("slurm", "python -m hpcdiff train data.h5", {}, "would fail: .*required: -o"),
+        ("pbs", TRAIN + " --epoch 3", {}, "would fail: unrecognized arguments: --epoch 3"),
+        ("lsf", TRAIN + " --dim 0", {}, "would fail: dim must be"),
+        ("flux", "hpcdiff simulate ic --graph g.txt --p 2", {}, "would fail: p must be"),
+        ("slurm", "hpcdiff train data.h5 -o model.csv", {}, "would fail: .*HDF5"),
+        ("slurm", TRAIN + " --model pairwise", {"nodes": 2}, "would fail: .*one rank"),
+        ("slurm", TRAIN, {"launcher": "jsrun"}, "does not apply"),
+        ("lsf", TRAIN, {"launcher": "a\nb"}, "one line"),
         ("slurm", "", {}, "needs a command"),
         ("slurm", TRAIN, {"node": 2}, "unknown option 'node'; did you mean nodes"),
         ("slurm", TRAIN, {"nodes": 0}, "at least 1"),

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from support import ROOT, cli_json, same_model
 
-from hpcdiff.hpc.scripts import job_script
+from hpcdiff import job_script
 
 pytestmark = pytest.mark.skipif(
     "HPCDIFF_TEST_SLURM" not in os.environ, reason="needs the Slurm that .ci/slurm starts"
@@ -149,6 +149,28 @@ def test_a_cancelled_job_saves_its_work_and_stays_cancelled(submit):
     output_of("scancel", job.id)
     job.finish("CANCELLED")
     assert Path("model.h5.checkpoint").exists() and job["Restarts"] == "0"
+
+
+def test_a_cancelled_program_has_some_seconds_to_save(submit):
+    code = (
+        "import signal, time; signal.pthread_sigmask(signal.SIG_BLOCK, [15]); "
+        "print('ready', flush=True); signal.sigwait([15]); time.sleep(4); "
+        "open('saved', 'w').close(); raise SystemExit(75)"
+    )
+    job = submit(script(["python", "-c", code], resumable=True))
+    job.wait_for(lambda: "ready" in job.log)
+    output_of("scancel", job.id)
+    job.finish("CANCELLED")
+    assert Path("saved").exists() and job["Restarts"] == "0"
+
+
+def test_a_task_of_an_array_requeues_itself_alone(submit):
+    """The last task has the id of the array itself."""
+    code = "echo >>starts-$SLURM_ARRAY_TASK_ID; [ $SLURM_ARRAY_TASK_ID = 0 ] || exit 75"
+    array = submit(script(["sh", "-c", code], resumable=True, directives="--array=0-1%1"))
+    states = "squeue", "-h", "-r", "-t", "all", "-j", array.id, "-O", "ArrayTaskID,RestartCnt"
+    array.wait_for(lambda: dict(map(str.split, output_of(*states).splitlines())).get("1") == "1")
+    assert dict(map(str.split, output_of(*states).splitlines()))["0"] == "0"
 
 
 def test_a_failing_job_is_not_requeued(submit):
