@@ -91,8 +91,12 @@ def _with_readable_values(
 
 def _one_way_rows(table: Table) -> np.ndarray:
     types = [name.lower() for name in table.ids("type")] if "type" in table else []
-    if "directed" not in types or set(types) - {"directed", "undirected", "mutual", ""}:
+    if "directed" not in types:
         return np.zeros(1, bool)
+    known = np.isin(types, ["directed", "undirected", "mutual", ""])[table["type"]]
+    if known.mean() <= 0.5:  # another kind of type, such as who directed a film
+        return np.zeros(1, bool)
+    table.require(known, "the type is neither Directed nor Undirected")
     return np.isin(types, ["directed", ""])[table["type"]]
 
 

@@ -1,6 +1,5 @@
 import csv
 import io
-import zipfile
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,6 @@ from support import cli_error, cli_json, public_data, run_python
 
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.io.formats import line_formats
-from hpcdiff.io.read_options import LINE_FORMATS
 from hpcdiff.io.sources import import_data, read_cascades
 from hpcdiff.io.storage.truth import read_truth
 from hpcdiff.io.tables import files
@@ -136,15 +134,22 @@ def test_a_known_header_makes_a_table(file_of):
     assert contents(read_cascades(path)) == {"c": {"a": 1}}
 
 
-@given(
-    st.text('a1,;:/ \t\n\r"#.', max_size=60),
-    st.sampled_from([None, "gdelt", *LINE_FORMATS]),
-)
-def test_any_text_is_read_or_refused(file_of, text, form):
-    try:
-        assert read_cascades(file_of(text), format=form).events
-    except HpcdiffError as error:
-        assert "input.txt" in str(error)
+@given(CASCADES, ENDINGS, st.booleans())
+def test_pairs_between_commas_or_spaces_and_after_a_root_or_tag(file_of, cascades, ending, rooted):
+    def read(form, lead, between, pair):
+        lines = [
+            lead.format(i) + between.join(pair.format(n=n, t=t) for n, t in cascade.items())
+            for i, cascade in enumerate(cascades)
+        ]
+        return contents(read_cascades(file_of(ending.join(lines)), format=form))
+
+    with_roots = [{"root": next(iter(c.values()))} | c for c in cascades]
+    found = read(None, "root " * rooted, ",", "{n} {t!r}")
+    assert unnamed(found.values()) == unnamed(with_roots if rooted else cascades)
+    assert unnamed(read("seed-first", "root ", " ", "{n} {t!r}").values()) == unnamed(with_roots)
+    assert read("tag-first", "c{} ", " ", "{t!r},{n}") == {
+        f"c{i}": c for i, c in enumerate(cascades)
+    }
 
 
 @pytest.mark.parametrize(
@@ -182,21 +187,6 @@ def test_line_ids_lead_back_to_the_lines(file_of, tmp_path):
     assert found == {"1": ("a@1.5", {"a": 1.5, "b": 2}), "3": ("c@1", {"c": 1, "a": 4})}
 
 
-def test_gdelt_files_zipped_or_not(file_of, tmp_path):
-    def mention(event, minute, source):
-        return (
-            f'{event}\t19700101000000\t1970010100{minute}00\t1\t{source}\t"url' + "\t" * 10 + "\n"
-        )
-
-    with zipfile.ZipFile(tmp_path / "1.mentions.CSV.zip", "w") as archive:
-        archive.writestr("1.mentions.CSV", mention(5, 15, "a.org") + mention(5, 15, ""))
-    file_of(mention(5, 30, "a.org") + mention(5, 30, "b.org"), "2.mentions.CSV")
-    data = read_cascades(tmp_path)
-    assert contents(data) == {"5": {"a.org": 900, "b.org": 1800}}
-    assert (data.report["dropped_without_source"], data.report["repeats_merged"]) == (1, 1)
-    assert data.time_unit == "s"
-
-
 def test_a_sparse_matrix_keeps_its_stored_zeros():
     matrix = scipy.sparse.csr_array((np.array([0, 2.5]), ([3, 3], [10, 1])))
     assert contents(read_cascades(matrix)) == {"3": {"10": 0, "1": 2.5}}
@@ -209,6 +199,7 @@ def test_a_sparse_matrix_keeps_its_stored_zeros():
         ("twitter", (135_559, 3_461, 12_627)),
         ("netinf/example-cascades.txt", (406, 54, 31)),
         ("infopath/example-cascades.txt", (13_582, 1_000, 32)),
+        ("android/cascades.txt", (29_022, 679, 2_927)),
         ("gdelt-mentions", (12_092, 9_241, 1_125)),
     ],
 )

@@ -9,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.ids import as_text, matches, to_numbers
 from hpcdiff.io.read_options import ReadOptions
 from hpcdiff.io.tables.batches import Batch, file_batches, text_batches
+from hpcdiff.io.tables.collectors import not_utf8
 from hpcdiff.io.tables.fields import Field, place_fields, plain_name
-from hpcdiff.io.tables.files import sample_lines
+from hpcdiff.io.tables.files import NOT_UTF8, sample_lines
 from hpcdiff.io.tables.layout import Layout
 from hpcdiff.io.tables.reader import read_table
 
@@ -54,6 +56,11 @@ class Recording:
         else:
             batches = file_batches(path, fields, self.options)
         for batch in batches:
+            for name in batch.columns.keys() & {"time", "began"}:
+                if (bad := not_utf8(as_text(batch.columns[name]))).any():
+                    raise HpcdiffError(
+                        f"{batch.origin.where(int(bad.argmax()))}: a time {NOT_UTF8}"
+                    )
             self.stamps.update(as_text(batch.columns["time"].unique()).drop_null().to_pylist())
             if "began" in batch.columns:
                 ids, began = as_text(batch.columns["cascade"]), as_text(batch.columns.pop("began"))
@@ -65,8 +72,10 @@ class Recording:
             yield batch.without(~named, "dropped_without_source")
 
     def _quarters(self, stamps: object) -> np.ndarray:
-        table = read_table({"time": stamps}, [Field("time", "time")], self.options)
-        return (table["time"] // _QUARTER_SECONDS).astype(np.int64)
+        name = "EventTimeDate"  # Any other stamp was checked as an event's time.
+        table = read_table({name: stamps}, [Field(name, "time")], self.options)
+        require(table.dated, f"the {name} of a mention is not a date-time")
+        return (table[name] // _QUARTER_SECONDS).astype(np.int64)
 
     def began_earlier(self, cascade_ids: pa.Array) -> np.ndarray:
         """Whether each began in a quarter hour that no file records."""

@@ -1,5 +1,7 @@
 """Turning a column's batches into one array of codes, numbers or text."""
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,7 +21,7 @@ from hpcdiff.io.ids import (
     to_numbers,
 )
 from hpcdiff.io.tables.dates import BadCell, from_digits, from_iso, from_timestamps, parse_dates
-from hpcdiff.io.tables.fields import Field
+from hpcdiff.io.tables.fields import MISSING, Field
 from hpcdiff.io.tables.files import NOT_UTF8
 from hpcdiff.io.tables.formulas import unguarded
 from hpcdiff.parallel.threads import in_threads
@@ -29,7 +31,8 @@ _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 # No-break spaces, and the byte-order marks of files that were joined end to end.
 _AMID_UNSEEN = rb"(?s)^(?:\xc2\xa0|\xef\xbb\xbf)*(.+?)(?:\xc2\xa0)*$"
 _SHORTENED = r"^\d[.,](\d{1,5}E\+1[1-9]|\d+[eE]\+1[5-9])$"  # 1.23457E+17 stands for many ids.
-_WHOLE = r"^((0|-?[1-9]\d{0,14})(\.0)?)?$"
+_WHOLE = r"^(0|-?[1-9]\d{0,14})(\.0)?$|^\d(\.\d+)?[eE]\+0\d$|^$"  # pandas's 2.0, R's 1e+05
+_GROUPED = r"^\d{1,3}(\D\d{3})+(\.\d+)?$"
 _CLOCK = r"^(?:(?P<d>\d+) days?,? )?(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)$"
 _BLOCK_VALUES = 1 << 23
 
@@ -138,9 +141,21 @@ class IdCollector(Collector):
         if from_text and has_any_byte(ids, b"+"):
             cause = "has lost digits in a spreadsheet; format its column as text and save it again"
             faults[cause] = matches(ids, _SHORTENED)
+        if from_text and has_any_byte(ids, b"nN#") and _all_match(ids, f"{_WHOLE}|{MISSING}"):
+            missing = matches(ids, MISSING) & (
+                not self.field.blanks and not _all_match(ids, MISSING)
+            )
+            word = ids[int(missing.argmax())].as_py()
+            faults[f"is missing among numbers; to drop such rows, give --placeholder '{word}'"] = (
+                missing
+            )
         for cause, bad in faults.items():
             self._refuse(bad[codes] if bad.any() else bad, 0, cause)
         return codes
+
+
+def _all_match(ids: pa.Array, pattern: str) -> bool:
+    return all(matches(part, pattern).all() for part in (ids[:99], ids))
 
 
 def sorted_ids(encoder: Encoder, from_text: bool) -> tuple[pa.Array, np.ndarray]:
@@ -148,12 +163,15 @@ def sorted_ids(encoder: Encoder, from_text: bool) -> tuple[pa.Array, np.ndarray]
     if from_text and has_any_byte(ids, b"'\xa0\xef"):
         bare = pc.replace_substring_regex(ids.view(pa.large_binary()), _AMID_UNSEEN, rb"\1")
         ids = unguarded(bare.view(pa.large_string()))
-    if (
-        from_text
-        and has_any_byte(ids, b".")
-        and all(matches(s, _WHOLE).all() for s in (ids[:9], ids))
-    ):
-        ids = pc.replace_substring(ids, ".0", "")  # A data frame wrote whole numbers as floats.
+    if from_text and has_any_byte(ids, b"\xcc\xcd") and not not_utf8(ids).any():
+        composed = as_text([unicodedata.normalize("NFC", name) for name in ids.to_pylist()])
+        ids = pc.if_else(pc.is_in(composed, ids), composed, ids)  # é spelt in both ways
+    if from_text and has_any_byte(ids, b".+") and _all_match(ids, _WHOLE):
+        numbers = pc.utf8_lpad(ids, 1, "0").cast(pa.float64())
+        if not (to_numbers(numbers, float) % 1).any():
+            ids = pc.if_else(
+                pc.binary_length(ids).cast(pa.bool_()), as_text(numbers.cast(pa.int64())), ids
+            )
     ids, new_code = sort_ids(ids)
     return ids, np.arange(len(ids), dtype=np.int32) if new_code is None else new_code
 
@@ -234,7 +252,10 @@ class NumberCollector(Collector):
 
     def _read_unusual(self, text: pa.Array, first_row: int) -> np.ndarray:
         pointed = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
-        numeric = matches(pointed[:1000], _NUMBER).mean() >= 0.5 and self.spelling != "date"
+        numeric = (
+            matches(pointed[:1000], f"{_NUMBER}|{_GROUPED}").mean() >= 0.5
+            and self.spelling != "date"
+        )
         if self.field.kind == "duration" and matches(text[:1], _CLOCK)[0]:
             (values, spelling), cause = _clock_spans(text), "is not of the form h:mm:ss"
         elif self._is_time and (self._date_format or not numeric):

@@ -10,6 +10,9 @@ from hpcdiff.errors import HpcdiffError, require
 
 Kind = Literal["id", "text", "number", "time", "duration"]
 
+# What programs write for a value that they lack
+MISSING = r"(?i:^(n/?a|nan|null|none|\\n|#n/a|#[a-z/0]+[!?])$)"
+
 
 @dataclass(frozen=True)
 class Field:
@@ -35,6 +38,8 @@ def chosen_position(field: Field) -> int | None:
 
 def find_named(field: Field, header: Sequence[str]) -> list[int]:
     """The columns that bear the field's likeliest name among those present."""
+    if isinstance(field.chosen, int):
+        return []
     if field.chosen is not None and field.chosen in header:
         return [i for i, name in enumerate(header) if name == field.chosen]
     present = [plain_name(name) for name in header]
@@ -73,5 +78,6 @@ def place_fields(
         wanted = f"{field.name} column" + ("" if field.chosen is None else f" {field.chosen!r}")
         has = f"{width} column(s) and no header" if header is None else ", ".join(header)[:400]
         cure = f"name it with {field.option}" if field.option else f"call one of them {field.name}"
+        cure += ", or give the --separator" * (width == 1)
         raise HpcdiffError(f"{source} has no {wanted} (it has {has}); {cure}")
     return places

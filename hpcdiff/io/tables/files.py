@@ -95,10 +95,13 @@ def _sheet_as_csv(path: Path, name: str | None) -> io.BytesIO:
 
     try:
         with path.open("rb") as file, load_workbook(file) as book:
-            filled = [n for n in book.sheet_names if book.get_sheet_by_name(n).height]
+            sheets = {
+                n: book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names
+            }
+            filled = [n for n, sheet in sheets.items() if sheet.height]
             asked = f"{path} has the sheets {', '.join(filled)}; name one with --sheet"
             require(name in filled if name else len(filled) == 1, asked)
-            rows = book.get_sheet_by_name(name or filled[0]).to_python(skip_empty_area=False)
+            rows = sheets[name or filled[0]].to_python(skip_empty_area=False)
     except CalamineError as error:
         raise HpcdiffError(f"cannot read {path}: {error}") from error
     text = io.StringIO()
@@ -134,7 +137,7 @@ def read_blocks(path: Path, options: FileOptions, size: int = BLOCK_BYTES) -> It
         if old_mac is None:
             require(chunk.count(0) <= len(chunk) // 16 + 1, f"{path} {NOT_UTF8}")
             chunk = chunk.removeprefix(codecs.BOM_UTF8)
-            old_mac = len(re.findall(rb"\r[^\r\n]", chunk)) > chunk.count(b"\n")
+            old_mac = len(re.findall(rb"\r[^\s,;|]", chunk)) > chunk.count(b"\n")
         if old_mac:  # In any other file, a lone CR is a stray blank.
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if skip:

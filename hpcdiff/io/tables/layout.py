@@ -12,12 +12,11 @@ from typing import NamedTuple
 from hpcdiff._ext.cells import Comments
 from hpcdiff.errors import require
 from hpcdiff.io.read_options import BLANKS, FileOptions
-from hpcdiff.io.tables.fields import Field, chosen_position, find_named
+from hpcdiff.io.tables.fields import MISSING, Field, chosen_position, find_named
 
 _SAMPLE_ROWS = 300
 _HEADER_ROWS = 60
 _VALUE = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?|\d+[-/.]\d+[-/.]\d+.*")
-_MISSING = re.compile(r"n/?a|nan|null|none|#n/a|\\n|", re.IGNORECASE)
 _HEADING_WORDS = re.compile(
     r"((node|vertex|user|person|member|account|site|outlet|domain|friend|name|id|country|team"
     r"|source|target|from|to|src|dst)[ _.]?){1,3}[ab]?\d*",
@@ -135,7 +134,7 @@ class _Reading:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(_VALUE.fullmatch(cell) or _MISSING.fullmatch(cell))
+    return bool(not cell or _VALUE.fullmatch(cell) or re.match(MISSING, cell))
 
 
 def find_layout(
@@ -184,7 +183,16 @@ def _by_position(reading: _Reading, fields: Sequence[Field]) -> Layout:
     above, given = reading.rows[index - 1].end if index else 0, reading.options.header
     if given is not None:
         return reading.layout(row.cells, row.end) if given else reading.layout(None, above)
-    if row.cells == ["", *map(str, range(reading.width - 1))] and reading.width > 2:  # pandas
+    # pandas and R leave the corner empty, above row numbers or a matrix's names.
+    corner, *names = row.cells
+    numbered = names == list(map(str, range(len(names)))) or not any(map(_is_value, names))
+    if (
+        not corner
+        and names[1:]
+        and numbered
+        and later
+        and (0 in reading.valued or later[0][0] in names)
+    ):
         return reading.layout(row.cells, row.end)
     cells = {cell for other in later if other != row.cells for cell in other}
     known = any(find_named(field, row.cells) for field in fields if not field.optional)
