@@ -5,6 +5,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 import numpy as np
 
+cdef double TIE = 1e-7  # Nodes in no set are still told apart by their value.
+
 
 def tally(const int64_t[::1] members, int32_t[::1] count):
     cdef int64_t i
@@ -51,7 +53,7 @@ cdef class Shortlist:
         cdef int32_t slot, owner
         self.count, self.first_of_slot = count, np.zeros(count.shape[0], np.int32)
         self.first_of_set = np.zeros(sum([chunk[1] for chunk in chunks]), np.int32)
-        self.links = np.empty((np.sum(count.base, dtype=np.int64) + 1, 4), np.int32)
+        self.links = np.empty((count.base.sum() + 1, 4), np.int32)
         cdef link_t* link = <link_t*>&self.links[0, 0]
         for members, sets in chunks:
             with nogil:
@@ -68,7 +70,34 @@ cdef class Shortlist:
                         used += 1
             base += sets
 
-    def cover(self, int32_t slot):
+    def pick(self, total, double[::1] value, const double[::1] cost, double left, double rival):
+        """Take the slots of most sets times `value`, until the money `left` is spent or the next
+        has fewer sets for its cost than `rival`. `total` sums counts over the ranks.
+
+        Returns the slots, their gains, and all the counts after some numbers of picks.
+        """
+        cdef const int32_t[::1] count
+        cdef int32_t slot, best, done = 0
+        cdef double score, most
+        own, slots, gains, counts = self.count.base, [], [], {}
+        while True:
+            count = summed = total(own)
+            best, most = -1, 0
+            for slot in range(count.shape[0]):
+                score = (count[slot] + TIE) * value[slot]
+                if score > most and cost[slot] <= left:
+                    best, most = slot, score
+            if best < 0 or (done and count[best] < rival * cost[best]):
+                counts[done] = summed.copy()
+                return slots, gains, counts
+            if done % max(1, done // 3) == 0:
+                counts[done] = summed.copy()
+            slots.append(best)
+            gains.append(count[best])
+            value[best], left, done = 0, left - cost[best], done + 1
+            self.cover(best)
+
+    cdef void cover(self, int32_t slot) noexcept:
         cdef const link_t* link = <link_t*>&self.links[0, 0]
         cdef int32_t held = self.first_of_slot[slot], member
         while held:

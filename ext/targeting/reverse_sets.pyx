@@ -55,6 +55,18 @@ def transpose(const int64_t[::1] offset, const int32_t[::1] target, int64_t[::1]
                     origin[place] = arc
 
 
+def add_paths(const int64_t[::1] offset, const int32_t[::1] source, float[::1] nearness):
+    """Let each node inherit a little of the nearness of those who can inform it."""
+    cdef int64_t node, arc
+    cdef float inherited
+    with nogil:
+        for node in range(offset.shape[0] - 1):
+            inherited = 0
+            for arc in range(offset[node], offset[node + 1]):
+                inherited += nearness[source[arc]]
+            nearness[node] += inherited * 1e-3 if inherited > 1e-25 else 0
+
+
 cdef inline int64_t interval_of(const double* bounds, int64_t count, double x) noexcept nogil:
     """The last of `count` rising bounds that is at most x."""
     cdef int64_t at = 0, half
@@ -71,7 +83,8 @@ cdef class ReverseSets:
 
     Under ONE_ARC, the weights are the steps of `summed_weight`; or if that is empty `weight`; or
     if that is negative 1 / in-degree. Roots are drawn by the steps of `summed_audience`, or
-    evenly if that is empty. Without a `delay`, the horizon counts steps.
+    evenly if that is empty. Without a `delay`, the horizon counts steps. Under COINS with no
+    horizon, a `nearness` to the stops makes sets grow towards them, and so end sooner.
     """
 
     cdef network_t net
@@ -80,6 +93,7 @@ cdef class ReverseSets:
     cdef double weight, horizon
     cdef bint varying_delays
     cdef const double[::1] summed_weight, summed_audience, delay
+    cdef public const float[::1] nearness
     cdef double[::1] earliest
     cdef uint64_t[::1] mask
     cdef uint32_t[:, ::1] dart_limits
@@ -95,6 +109,7 @@ cdef class ReverseSets:
         self.rule, self.weight, self.summed_weight = rule, weight, summed_weight
         self.summed_audience, self.horizon = summed_audience, horizon
         self.delay, self.varying_delays = delay, exponential_delays
+        self.nearness = np.zeros(0, np.float32)
         self.earliest = np.full(arcs.nodes if len(delay) else 0, np.inf)
         self.mask = np.zeros(arcs.nodes, np.uint64)
         self.hits = np.empty(WAITING_HITS * MOST_DARTS + arcs.most + LANES, np.int64)
@@ -132,12 +147,13 @@ cdef class ReverseSets:
         """
         cdef int64_t first = batches.start, step = batches.step, wanted = min(len(batches), CHUNK)
         cdef int64_t done = 0, kept = 0, stopped = 0, member, i
+        cdef int64_t full = min(max(16 * wanted, 1 << 13), CHUNK)  # Small draws stay in cache.
         cdef uint64_t* mask = &self.mask[0]
         cdef int64_t* members
         with nogil:
             for i in range(stops.shape[0]):
                 mask[stops[i]] = STOP
-            while done < wanted and kept < CHUNK:
+            while done < wanted and kept < full:
                 self.size, self.stopped = kept, 0
                 self.grow_batch(key, first + done * step)
                 members = self.members.item
@@ -171,9 +187,9 @@ cdef class ReverseSets:
                 root = min(<int64_t>(share * nodes), nodes - 1)
             roots[lane] = lane << 32 | root
             prefetch(&self.mask[root])
-        if self.delay.shape[0]:
+        if self.delay.shape[0] or self.nearness.shape[0]:
             for lane in range(BATCH):
-                self.grow_in_time(&dice, roots[lane])
+                self.grow_in_order(&dice, roots[lane])
             return 0
         self.admit(roots, BATCH)
         while tried < self.size and steps + 1 <= self.horizon:
@@ -294,32 +310,44 @@ cdef class ReverseSets:
         self.size, self.stopped = size, stopped
         return 0
 
-    cdef int grow_in_time(self, dice_t* dice, int64_t root) except -1 nogil:
+    cdef int grow_in_order(self, dice_t* dice, int64_t root) except -1 nogil:
+        """One set, by time of arrival or else by nearness."""
         cdef queue_t* queue = &self.queue
         cdef int64_t* hit = &self.hits[0]
         cdef int64_t lane = root >> 32, first = self.size, member, hits, arc, i
+        cdef bint timed = self.delay.shape[0]
+        cdef int32_t node = <int32_t>root
         cdef arrival_t now
         cdef double when
         make_room(queue, 1)
-        self.earliest[<int32_t>root] = 0
-        push_to_heap(queue, arrival_t(0, <int32_t>root, 0))
+        if timed:
+            self.earliest[node] = 0
+        push_to_heap(queue, arrival_t(0, node, 0))
         self.admit(&root, 1)
         while queue.in_heap and not self.stopped >> lane & 1:
             now = pop_from_heap(queue)
-            if now.time > self.earliest[now.node]:
+            if timed and now.time > self.earliest[now.node]:
                 continue
             hits = attempt(&self.net, dice, now.node, hit)
             make_room(queue, hits)
+            if not timed:
+                for i in range(hits):
+                    hit[i] = lane << 32 | hit_target(&self.net, hit[i])
+                member = self.size
+                self.admit(hit, hits)
+                for i in range(member, self.size):
+                    node = <int32_t>self.members.item[i]
+                    push_to_heap(queue, arrival_t(-self.nearness[node], node, 0))
+                continue
             for i in range(hits):
                 arc = self.net.offset[now.node] + <int32_t>hit[i]
-                when = self.delay[arc if self.delay.shape[0] > 1 else 0]
+                node, when = self.net.target[arc], self.delay[arc * (self.delay.shape[0] > 1)]
                 when = now.time + when * (exponential(&dice.rng) if self.varying_delays else 1)
-                if when <= self.horizon and when < self.earliest[self.net.target[arc]]:
-                    self.earliest[self.net.target[arc]] = when
-                    push_to_heap(queue, arrival_t(when, self.net.target[arc], 0))
-                    member = lane << 32 | self.net.target[arc]
+                if when <= self.horizon and when < self.earliest[node]:
+                    self.earliest[node], member = when, lane << 32 | node
+                    push_to_heap(queue, arrival_t(when, node, 0))
                     self.admit(&member, 1)
         queue.in_heap = 0
-        for i in range(first, self.size):
+        for i in range(first, self.size if timed else 0):
             self.earliest[<int32_t>self.members.item[i]] = INFINITY
         return 0

@@ -13,7 +13,9 @@ from hpcdiff.targeting.reverse_sets import Collection, Sampler, whole_batches
 
 _GREEDY = 1 - 1 / math.e
 _SIZES = 160  # `whole_batches` has fewer values below 2^40, and each may be looked at once.
-_NOISE = 0.6  # times √ε: the most that the picks' standard errors may sum to, of the spread
+_CHECKS = 2  # of each cover
+_NOISE = 0.62  # times √ε: the most that the picks' standard errors may sum to, of the spread
+_LARGE = 100  # nodes in the mean set
 _CLEAR = 12  # sets in a gain that is more than luck
 
 
@@ -29,43 +31,57 @@ class Certificate:
 
 
 def certified_picks(sampler: Sampler, market: Market, epsilon: float, seed: int) -> Certificate:
-    sets = Collection(sampler, stream_key(seed, "seeds", "choosing"))
+    sets = _first_sets(sampler, market, epsilon, stream_key(seed, "seeds", "choosing"))
     target = (_GREEDY if market.is_flat else _GREEDY / 2) - epsilon
     risk = 1 / max(sampler.nodes, 100)
-    surprise, drawn = math.log(2 * _SIZES / risk), 0
-    wanted = BATCH * 1.0
+    surprise, checked = math.log((1 + _CHECKS) * _SIZES / risk), 0
     while True:
-        sets.require_room(wanted)
-        sets.grow(max(whole_batches(wanted), whole_batches(len(sets) + 1)))
         cover = greedy_cover(sets, market)
         picks = cover.picks if cover.alone else sets.settled + cover.picks
         covered = sum(cover.gains) + (0 if cover.alone else sets.covered)
         hopeless = not covered and len(sets) > 100 * sampler.nodes + 10**6
         require(not hopeless, "the candidates reach next to none of the audience")
-        growth = math.inf
-        if covered:
-            noise = np.sqrt(cover.gains).sum() / covered
-            growth = noise**2 / (_NOISE**2 * epsilon)
-        if growth <= 1:
-            best = min(1.0, _upper(cover.ceiling(market.budget), surprise) / len(sets))
-            # Fresh sets stop at the first pick, and just enough are drawn to clear the target.
-            room = 1 - target * best / (covered * (1 - noise) / len(sets))
-            hits = 2.5 * surprise / room**2 if room > 0 else math.inf
-            growth = 2
-            if hits < 4 * covered:
-                batches = whole_batches(hits / covered * len(sets))
-                key = stream_key(seed, "seeds", "checking", sets.batches)
-                hit = sampler.draw(key, 0, batches, picks, False)[1]
-                least, drawn = _lower(hit, surprise) / (batches * BATCH), drawn + batches * BATCH
+        noise = sum(map(math.sqrt, cover.gains)) / covered if covered else math.inf
+        growth = noise**2 / (_NOISE**2 * epsilon)
+        if growth <= 1.2:
+            best = min(1.0, _upper(cover.ceiling(market), surprise) / len(sets))
+            share, growth = covered * (1 - noise) / len(sets), 1.3
+            for check in range(_CHECKS):
+                # Fresh sets stop at the first pick, and just enough are drawn to clear the target.
+                room = 1 - target * best / share if share > target * best else 1e-9
+                batches = whole_batches(2.6 * surprise / room**2 / max(share, 1e-9))
+                if batches > 3 * sets.batches:
+                    break
+                key = stream_key(seed, "seeds", "checking", sets.batches, check)
+                hits, drawn = sampler.draw(key, 0, batches, picks, False)[1], batches * BATCH
+                least, share, checked = _lower(hits, surprise) / drawn, hits / drawn, checked + drawn
                 if least >= target * best:
                     nodes = np.array(picks, np.int32)
-                    return Certificate(nodes, len(sets) + drawn, least, best, risk)
+                    return Certificate(nodes, len(sets) + checked, least, best, risk)
         if giants := _giants(cover, market, covered, len(sets.settled), epsilon):
+            if sets.mean_size() > _LARGE:
+                sampler.steer(sets.settled + giants)
             sets.settle(giants)
         elif covered > _CLEAR * len(picks):
             sets.require_room(len(sets) * growth)
-        # Noise falls more slowly than it promises while most gains are luck.
-        wanted = len(sets) * min(1.15 * growth, 3 if sets.mean_size() > 300 else 12)
+        sets.grow(len(sets) * min(growth, 3 if sets.mean_size() > _LARGE else 16))
+
+
+def _first_sets(sampler: Sampler, market: Market, epsilon: float, key: int) -> Collection:
+    """Enough to be worth a cover. If the strongest node is plainly a giant, it is settled."""
+    worth = market.strength[market.strongest] / market.cost[market.strongest]
+    strongest = int(market.strongest[worth.argmax()])
+    if market.cost[strongest] <= min(0.25, 5 * epsilon) * market.budget:
+        sets = Collection(sampler, key, [strongest])
+        sets.grow(BATCH)
+        if sets.covered >= _CLEAR:
+            sampler.steer(sets.settled)
+            return sets
+    sets, members = Collection(sampler, key, []), 20_000 + sampler.nodes // 4
+    sets.grow(BATCH)
+    while (wanted := members / sets.mean_size()) > 1.5 * len(sets):
+        sets.grow(min(wanted, 64 * len(sets)))
+    return sets
 
 
 def _giants(cover: Cover, market: Market, covered: int, settled: int, epsilon: float) -> list[int]:
@@ -73,7 +89,7 @@ def _giants(cover: Cover, market: Market, covered: int, settled: int, epsilon: f
 
     A pick kept in error costs no more than the last pick's gain, which it displaces.
     """
-    if cover.alone:
+    if cover.alone or not cover.picks:
         return []
     last, giants = cover.gains[-1] / market.cost[cover.picks[-1]], []
     spent = settled * market.cost[cover.picks[0]]

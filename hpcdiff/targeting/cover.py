@@ -26,7 +26,7 @@ class Market:
 
     @cached_property
     def cheapness(self) -> np.ndarray:
-        return (1 / self.cost).astype(np.float32)
+        return 1 / self.cost.astype(np.float32)
 
     @cached_property
     def cheapest(self) -> float:
@@ -34,17 +34,21 @@ class Market:
 
     @cached_property
     def is_flat(self) -> bool:
-        return bool(self.cost.max(where=self.cost < np.inf, initial=0) == self.cheapest)
+        return np.count_nonzero(self.cost == self.cheapest) == self.candidates
+
+    @cached_property
+    def candidates(self) -> int:
+        return int(np.count_nonzero(self.cost < np.inf))
 
     @cached_property
     def most_picks(self) -> int:
         if self.is_flat:
-            return min(int(self.budget * _SLACK / self.cheapest), np.count_nonzero(self.cheapness))
+            return min(int(self.budget * _SLACK / self.cheapest), self.candidates)
         return int(np.searchsorted(np.sort(self.cost).cumsum(), self.budget * _SLACK, "right"))
 
     @cached_property
     def strongest(self) -> np.ndarray:
-        """Enough candidates to fill any cover, the strongest for their cost first."""
+        """Enough candidates to fill any cover, the strongest for their cost."""
         return largest((self.strength + _TIE) * self.cheapness, 2 * self.most_picks + 30)
 
     def affordable(self, order: np.ndarray) -> np.ndarray:
@@ -63,66 +67,73 @@ class Market:
 class Cover:
     picks: list[int] = field(default_factory=list)  # after those that are settled
     gains: list[int] = field(default_factory=list)  # in sets
-    # At some steps: the sets covered, the shortlist's counts and costs, and the best ratio outside.
-    steps: list[tuple[int, np.ndarray, np.ndarray, float]] = field(default_factory=list)
+    # For each shortlist: at some steps the sets covered and the counts; then the costs, and the
+    # most sets for its cost of any node outside.
+    steps: list[tuple[np.ndarray, np.ndarray, np.ndarray, float]] = field(default_factory=list)
     alone: bool = False  # one dear node beat all the rest, and the settled picks too
 
-    def ceiling(self, budget: float) -> float:
+    def ceiling(self, market: Market) -> float:
         """No affordable nodes cover more sets: gains only shrink, so fill a knapsack with them."""
         bounds = []
         for covered, count, cost, outside in self.steps:
-            ratio = count / cost
-            order = np.argsort(-ratio)
-            last = np.searchsorted(cost[order].cumsum(), budget)
-            rate = max(outside, ratio[order[last]] if last < len(order) else 0)
-            bounds.append(covered + budget * rate + np.maximum(count - rate * cost, 0).sum())
+            # Any price of a set above `outside` gives a bound; that of the last one packed is best.
+            if market.is_flat:
+                last = min(int(np.ceil(market.budget / market.cheapest)), len(cost))
+                rate = np.partition(count, -last)[:, -last] / market.cheapest
+            else:
+                order = np.argsort(-count / cost)
+                packed = (cost[order].cumsum(axis=1) < market.budget).sum(axis=1)
+                rows = np.arange(len(count))
+                slot = order[rows, np.minimum(packed, len(cost) - 1)]
+                rate = count[rows, slot] / cost[slot] * (packed < len(cost))
+            rate = np.maximum(rate, outside)
+            surplus = np.maximum(count - rate[:, None] * cost, 0).sum(axis=1)
+            bounds.append((covered + market.budget * rate + surplus).min())
         return float(min(bounds))
 
 
 def largest(score: np.ndarray, count: int) -> np.ndarray:
-    """The places of the largest positive scores, the best first, and the earliest among equals."""
-    least = np.partition(score, -count)[-count] if count < len(score) else 0
-    places = np.flatnonzero(score > least)
-    if least > 0:
-        places = np.append(places, np.flatnonzero(score == least)[: count - len(places)])
-    return places[np.argsort(-score[places], kind="stable")]
+    """The places of the largest positive scores, and the earliest among equals, in no order."""
+    columns, floor = 4 * count, 0
+    if len(score) > 4 * columns:  # One quick pass rules out most.
+        tops = score[: len(score) // columns * columns].reshape(-1, columns).max(axis=0)
+        floor = np.partition(tops, -count)[-count]
+    (places,) = (score >= floor if floor > 0 else score > 0).nonzero()
+    if len(places) <= count:
+        return places
+    score = score[places]
+    least = np.partition(score, -count)[-count]
+    return np.concatenate([places[score > least], places[score == least]])[:count]
 
 
 def greedy_cover(sets: Collection, market: Market) -> Cover:
     cover, chunks, world = Cover(), sets.chunks, sets.world
     left = market.budget * _SLACK - market.cost[sets.settled].sum()
-    covered, fresh, single = sets.covered, 0, (0, 0)
+    covered, single = sets.covered, (0, 0)
+    fresh: list[int] = []
     while left >= market.cheapest:
-        if cover.picks:
-            chunks = uncovered(chunks, cover.picks[fresh:], sets.nodes)[0]
+        if fresh:
+            chunks = uncovered(chunks, fresh, sets.nodes)[0]
         own = _counts(chunks, sets.nodes)
         count = world.sum(own)
-        if not cover.picks and not market.is_flat:
+        if not fresh and not market.is_flat:
             best = int(np.argmax(count * (market.cheapness > 0)))
             single = int(count[best]), best
         nodes, rival, outside = _shortlist(count, market, left, sets.settled + cover.picks)
         if not len(nodes):
             break
-        cost, own, fresh = market.cost[nodes], own[nodes], len(cover.picks)
-        value = _trust(count, nodes, market) / cost
+        cost, strength = market.cost[nodes], market.strength[nodes].astype(np.float64)
+        value = _trust(count, nodes, market) / cost * (1 + 1e-12 * strength)
         slot_of = np.full(sets.nodes, -1, np.int32)
         slot_of[nodes] = np.arange(len(nodes))
-        listed, count, dearest = Shortlist(chunks, slot_of, own), count[nodes], cost.max()
-        while True:
-            done = len(cover.picks)
-            if left < dearest:
-                value[cost > left] = -1
-            slot = int(((count + _TIE) * value).argmax())
-            is_last = value[slot] < 0 or (done > fresh and count[slot] < rival * cost[slot])
-            if is_last or done % max(1, done // 4) == 0:
-                cover.steps.append((covered, count.copy(), cost, outside))
-            if is_last:
-                break
-            cover.picks.append(int(nodes[slot]))
-            cover.gains.append(int(count[slot]))
-            left, covered, value[slot] = left - cost[slot], covered + cover.gains[-1], -1
-            listed.cover(slot)
-            count = world.sum(own)
+        listed = Shortlist(chunks, slot_of, own[nodes])
+        slots, gains, counts = listed.pick(world.sum, value, cost, left, rival)
+        running = np.cumsum([covered, *gains])
+        cover.steps.append((running[list(counts)], np.array(list(counts.values())), cost, outside))
+        fresh = nodes[slots].tolist()
+        cover.picks += fresh
+        cover.gains += gains
+        left, covered = left - cost[slots].sum(), running[-1]
     if single[0] > covered:
         return Cover([single[1]], [single[0]], cover.steps, alone=True)
     return cover
@@ -138,15 +149,18 @@ def _counts(chunks: list[Chunk], nodes: int) -> np.ndarray:
 def _shortlist(
     count: np.ndarray, market: Market, left: float, taken: list[int]
 ) -> tuple[np.ndarray, float, float]:
-    """Nodes, the strongest first; the best ratio outside them, if affordable and at any cost."""
+    """Nodes, and the most sets for its cost outside them: if affordable, and at any cost."""
     ratio = np.multiply(count, market.cheapness, dtype=np.float32)
     score = ratio if market.is_flat else ratio * (market.cost <= left)
-    nodes = np.append(largest(score, 6 * market.most_picks + 200), market.strongest)
-    nodes = np.setdiff1d(nodes[market.cost[nodes] <= left], taken)
+    listed = np.zeros(len(count), bool)
+    listed[largest(score, 12 * market.most_picks + 400)] = listed[market.strongest] = True
+    listed[taken] = False
+    (nodes,) = listed.nonzero()
+    nodes = nodes[market.cost[nodes] <= left]
     ratio[nodes] = score[nodes] = 0
     # Rounding to float32 must neither lower a bound nor make a tie look like a better rival.
     rival, outside = float(score.max()) * (1 - 1e-6), float(ratio.max()) * (1 + 1e-6)
-    return nodes[np.argsort(-market.strength[nodes], kind="stable")], rival, outside
+    return nodes, rival, outside
 
 
 def _trust(count: np.ndarray, nodes: np.ndarray, market: Market) -> np.ndarray:

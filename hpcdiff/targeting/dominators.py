@@ -8,7 +8,7 @@ from hpcdiff.parallel.threads import in_threads
 from hpcdiff.parallel.world import World
 from hpcdiff.rng import stream_key
 from hpcdiff.targeting.cover import largest
-from hpcdiff.targeting.process import Process
+from hpcdiff.targeting.process import Process, most_on_a_host
 from hpcdiff.targeting.trials import Starters, own_runs
 
 _NOISE = 0.035  # the most that the best nodes' standard errors may sum to, of what they save
@@ -34,7 +34,7 @@ class Samples:
         """That many runs, or by default enough to tell the k best nodes from the rest."""
         self._grow(min(runs or _FIRST_RUNS, _FIRST_RUNS))
         while self.runs < (wanted := runs or self._enough(k, allowed)):
-            ranks_on_host = max(self._world.allgather(len(self._world.gather_on_host(0))))
+            ranks_on_host = most_on_a_host(self._world)
             events = wanted * (1 + self._events / self.runs) * ranks_on_host / self._world.size
             work = f"holding {wanted:,} sampled runs"
             require_memory(_BYTES_PER_EVENT * events, work, "lower --samples")

@@ -94,3 +94,8 @@ def candidate_mask(graph: Graph, candidates: Any, world: World) -> np.ndarray:
 def require_k(k: int, allowed: np.ndarray) -> None:
     require(k >= 1, f"k must be at least 1, not {k}")
     require(k <= allowed.sum(), f"k is {k:,}, but there are only {allowed.sum():,} candidates")
+
+
+def most_on_a_host(world: World) -> int:
+    """The same on every rank, so that all refuse work for want of memory, or none."""
+    return max(world.allgather(len(world.gather_on_host(0))))

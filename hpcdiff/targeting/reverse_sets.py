@@ -1,5 +1,6 @@
 """Collections of reverse reachable sets, which the ranks draw and hold in shares."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -13,18 +14,18 @@ from hpcdiff.memory import require_memory
 from hpcdiff.parallel.threads import in_threads
 from hpcdiff.parallel.world import World
 from hpcdiff.spread.arcs import independent_arcs
-from hpcdiff.targeting.process import Process
+from hpcdiff.targeting.process import Process, most_on_a_host
 
 type Chunk = tuple[np.ndarray, int]  # members as set << 32 | node, and a bound on their sets
 
 _BYTES_PER_MEMBER = 24  # itself, and its links on a shortlist or its copy
-_MOST_MEMBERS = 2**31 - 2**24
+_FEW_MEMBERS, _MOST_MEMBERS = 2**20, 2**31 - 2**24
 _CURE = "raise --epsilon, or share the sets among ranks on more hosts"
 
 
 def whole_batches(sets: float) -> int:
     """The fewest batches with that many sets, and with roots spread evenly over the audience."""
-    batches = max(1, int(np.ceil(min(sets, 2.0**60) / BATCH)))
+    batches = max(1, math.ceil(min(sets, 2.0**60) / BATCH))
     return -(-batches // group_size(batches)) * group_size(batches)
 
 
@@ -35,6 +36,7 @@ class Sampler:
         self, process: Process, audience: np.ndarray | None, world: World, threads: int
     ) -> None:
         self.world, self.nodes = world, process.graph.nodes
+        self.ranks_on_host = most_on_a_host(world)
         p, delay, none = process.p, process.delay, np.zeros(0)
         graph, origin = _backwards(process.graph, p == "edge" or len(delay) > 1)
         delay = delay[origin] if len(delay) > 1 else delay
@@ -55,6 +57,21 @@ class Sampler:
         drawing = independent_arcs(graph, chance), rule, shared, summed, roots
         timing = process.horizon, delay, process.exponential
         self._kernels = [ReverseSets(*drawing, *timing) for _ in range(threads)]
+        self._steerable = graph if rule == kernel.COINS and process.horizon == math.inf else None
+
+    def steer(self, giants: list[int]) -> None:
+        """Grow later sets towards nodes that many will meet. That changes only their cost."""
+        if (graph := self._steerable) is None:
+            return
+        nearness = np.zeros(self.nodes, np.float32)
+        nearness[giants] = 1
+        for sweep in range(8):
+            kernel.add_paths(graph.offset, graph.target, nearness)
+            if (near := np.count_nonzero(nearness) / self.nodes) > 0.95 and sweep:
+                break
+        if near > 0.5:  # Otherwise sets would wander, and more slowly than in a batch.
+            for each in self._kernels:
+                each.nearness = nearness
 
     def draw(
         self, key: int, first: int, end: int, stops: list[int], keep: bool
@@ -71,13 +88,12 @@ class Sampler:
 class Collection:
     """Sets to choose by. Those that hold a `settled` pick are only counted, as `covered`."""
 
-    def __init__(self, sampler: Sampler, key: int) -> None:
+    def __init__(self, sampler: Sampler, key: int, settled: list[int]) -> None:
         self.world, self.nodes = sampler.world, sampler.nodes
         self._sampler, self._key = sampler, key
-        self._ranks_on_host = max(self.world.allgather(len(self.world.gather_on_host(0))))
         self.batches = self.covered = 0
         self.chunks: list[Chunk] = []
-        self.settled: list[int] = []
+        self.settled = settled
 
     def __len__(self) -> int:
         return self.batches * BATCH
@@ -88,11 +104,16 @@ class Collection:
 
     def require_room(self, sets: float) -> None:
         members = sets * max(1, self.mean_size()) / self.world.size
+        if members < _FEW_MEMBERS:
+            return
         work = f"holding about {sets:,.0f} reverse reachable sets"
-        require_memory(_BYTES_PER_MEMBER * members * self._ranks_on_host, work, _CURE)
+        require_memory(_BYTES_PER_MEMBER * members * self._sampler.ranks_on_host, work, _CURE)
         require(members < _MOST_MEMBERS, f"{work} is too much for each rank; {_CURE}")
 
-    def grow(self, batches: int) -> None:
+    def grow(self, sets: float) -> None:
+        """To at least that many, and to more than there are."""
+        self.require_room(sets)
+        batches = whole_batches(max(sets, len(self) + 1))
         chunks, covered = self._sampler.draw(self._key, self.batches, batches, self.settled, True)
         self.chunks += chunks
         self.batches, self.covered = batches, self.covered + covered

@@ -29,8 +29,8 @@ MODELS = [
 
 def drawn_sets(graph, batches, **options):
     process = load_process(completed(SEEDS, {"graph": graph, **options}), World())
-    sets = Collection(Sampler(process, None, World(), 1), 7)
-    sets.grow(batches)
+    sets = Collection(Sampler(process, None, World(), 1), 7, [])
+    sets.grow(63 * batches)
     return sets
 
 
@@ -88,17 +88,18 @@ def test_simulate_finds_the_reported_spread(model):
 
 def test_a_shortlist_gives_the_picks_of_a_plain_greedy_cover():
     # Each clique fills a shortlist, whose counts all fall at the first pick.
-    clique = np.array(list(itertools.combinations(range(260), 2)))
-    ends = np.concatenate([clique + 260 * each for each in range(4)]).T
-    graph = Graph.from_edges(1100, *ends, directed=False)
-    sets = drawn_sets(graph, 8, p=0.02)
-    found = cover.greedy_cover(sets, cover.Market(np.ones(1100), 6, np.zeros(1100)))
-    holds = np.zeros((64 * 8, 1100), bool)
+    clique = np.array(list(itertools.combinations(range(500), 2)))
+    ends = np.concatenate([clique + 500 * each for each in range(4)]).T
+    graph = Graph.from_edges(2100, *ends, directed=False)
+    sets = drawn_sets(graph, 8, p=0.01)
+    market = cover.Market(np.ones(2100), 6, np.zeros(2100))
+    found = cover.greedy_cover(sets, market)
+    holds = np.zeros((64 * 8, 2100), bool)
     holds[sets.chunks[0][0] >> 32, sets.chunks[0][0] & 0xFFFFFFFF] = True
     for pick, gain in zip(found.picks, found.gains, strict=True):
         assert gain == holds[:, pick].sum() == holds.sum(axis=0).max()
         holds = holds[~holds[:, pick]]
-    assert len(found.picks) == 6 and found.ceiling(6) >= sum(found.gains)
+    assert len(found.picks) == 6 and found.ceiling(market) >= sum(found.gains)
 
 
 @pytest.mark.parametrize("seed", range(4))
