@@ -101,6 +101,7 @@ cdef class ReverseSets:
     cdef list_t members
     cdef queue_t queue
     cdef int64_t size
+    cdef readonly int64_t visited  # by the latest batch
     cdef uint64_t stopped  # a bit for each set of the batch
 
     def __init__(self, arcs, rule, weight, summed_weight, summed_audience, horizon, delay,
@@ -156,7 +157,7 @@ cdef class ReverseSets:
             while done < wanted and kept < full:
                 self.size, self.stopped = kept, 0
                 self.grow_batch(key, first + done * step)
-                members = self.members.item
+                members, self.visited = self.members.item, self.size - kept
                 for i in range(kept, self.size):
                     member = members[i]
                     mask[<int32_t>member] &= STOP

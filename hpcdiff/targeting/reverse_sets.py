@@ -63,15 +63,18 @@ class Sampler:
         """Grow later sets towards nodes that many will meet. That changes only their cost."""
         if (graph := self._steerable) is None:
             return
-        nearness = np.zeros(self.nodes, np.float32)
+        nearness, stops = np.zeros(self.nodes, np.float32), np.array(giants, np.int32)
         nearness[giants] = 1
-        for sweep in range(8):
+        for _ in range(3):
             kernel.add_paths(graph.offset, graph.target, nearness)
-            if (near := np.count_nonzero(nearness) / self.nodes) > 0.95 and sweep:
-                break
-        if near > 0.5:  # Otherwise sets would wander, and more slowly than in a batch.
-            for each in self._kernels:
-                each.nearness = nearness
+        probe, work = self._kernels[0], []
+        for guide in nearness[:0], nearness:
+            probe.nearness = guide
+            probe.draw(0, range(1), stops, False)
+            work.append(probe.visited)
+        # A steered set costs more for each node than one in a batch.
+        for each in self._kernels:
+            each.nearness = nearness if work[0] > 2 * work[1] else nearness[:0]
 
     def draw(
         self, key: int, first: int, end: int, stops: list[int], keep: bool
