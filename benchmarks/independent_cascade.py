@@ -1,4 +1,4 @@
-"""IC beside CyNetDiff and NDlib, and AsIC beside EoN, on one core.
+"""IC beside CyNetDiff and NDlib, LT beside CyNetDiff, and AsIC beside EoN, on one core.
 
 Each side starts from a graph in its own form and from the same 10 nodes. hpcdiff is timed
 through `simulate`, set-up included. `z` compares the mean sizes, in standard errors.
@@ -9,6 +9,7 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,14 +51,18 @@ def as_networkx(graph: Graph, chance: np.ndarray) -> Any:
     return network
 
 
-def cynetdiff(graph: Graph, chance: np.ndarray, starters: list[int]) -> Iterator[Sizes]:
-    from cynetdiff.models import IndependentCascadeModel
+def cynetdiff(
+    graph: Graph, chance: np.ndarray, starters: list[int], thresholds: bool = False
+) -> Iterator[Sizes]:
+    from cynetdiff.models import IndependentCascadeModel, LinearThresholdModel
 
     given: dict[str, Any] = {"activation_probs": array.array("f", chance)}
-    if chance.min() == chance.max():
+    if thresholds:
+        given = {"influence": array.array("f", chance)}
+    elif chance.min() == chance.max():
         given = {"activation_prob": chance[0]}
     rows = array.array("I", graph.offset[:-1].tolist()), array.array("I", graph.target.tolist())
-    model = IndependentCascadeModel(*rows, rng=0, **given)
+    model = (LinearThresholdModel if thresholds else IndependentCascadeModel)(*rows, rng=0, **given)
     model.set_seeds(starters)
 
     def one_run() -> int:
@@ -110,6 +115,7 @@ def eon(graph: Graph, chance: np.ndarray, starters: list[int]) -> Iterator[Sizes
 
 
 PEERS = {"cynetdiff": ("ic", cynetdiff), "ndlib": ("ic", ndlib), "eon": ("asic", eon)}
+PEERS["cynetdiff-lt"] = "lt", partial(cynetdiff, thresholds=True)
 
 
 def timed(sizes: Sizes, runs: int) -> tuple[float, Any]:
@@ -128,6 +134,8 @@ def runs_filling(sizes: Sizes, seconds: float) -> int:
 
 def compare(name: str, graph: Graph, regime: str, args: Any) -> dict[str, Any]:
     p, chance = chances(graph, regime, *GRAPHS[name][2:])
+    if PEERS[args.peer][0] == "lt" and regime != "weighted-cascade":
+        p, chance = "edge", 0.99 * chance / np.bincount(graph.target, chance)[graph.target]
     graph = replace(graph, arc_values={"weight": chance})
     starters = np.random.default_rng(0).choice(graph.nodes, 10, replace=False)
     model, peer = PEERS[args.peer]

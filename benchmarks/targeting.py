@@ -92,7 +92,7 @@ def compare_seeds(graph: Graph, model: str, p: Any, folder: Path, args: Namespac
     process = load_process(completed(SEEDS, {"graph": graph, "p": p, "model": model}), World())
     rivals = {"degree": np.argsort(-graph.out_degree(), kind="stable")[: args.k]}
     rivals |= {f"{name} {i}": each[1] for name in found for i, each in enumerate(found[name])}
-    runs = int(np.clip(5e6 / ours.report["spread"]["mean"], 8, 5000))
+    runs = int(np.clip(2e6 / ours.report["spread"]["mean"], 8, 5000))
     trials = Judge(process, World(), 1, 99).compare(rivals, runs)
     spread = {
         name: np.mean([each.total.mean() for key, each in trials.items() if key.startswith(name)])

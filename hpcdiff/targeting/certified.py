@@ -54,7 +54,11 @@ def certified_picks(sampler: Sampler, market: Market, epsilon: float, seed: int)
                     break
                 key = stream_key(seed, "seeds", "checking", sets.batches, check)
                 hits, drawn = sampler.draw(key, 0, batches, picks, False)[1], batches * BATCH
-                least, share, checked = _lower(hits, surprise) / drawn, hits / drawn, checked + drawn
+                least, share, checked = (
+                    _lower(hits, surprise) / drawn,
+                    hits / drawn,
+                    checked + drawn,
+                )
                 if least >= target * best:
                     nodes = np.array(picks, np.int32)
                     return Certificate(nodes, len(sets) + checked, least, best, risk)
@@ -76,6 +80,7 @@ def _first_sets(sampler: Sampler, market: Market, epsilon: float, key: int) -> C
         sets.grow(BATCH)
         if sets.covered >= _CLEAR:
             sampler.steer(sets.settled)
+            sets.grow(BATCH * (3 if sets.mean_size() > _LARGE else 16))
             return sets
     sets, members = Collection(sampler, key, []), 20_000 + sampler.nodes // 4
     sets.grow(BATCH)

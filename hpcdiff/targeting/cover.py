@@ -123,9 +123,10 @@ def greedy_cover(sets: Collection, market: Market) -> Cover:
         if not len(nodes):
             break
         cost, strength = market.cost[nodes], market.strength[nodes].astype(np.float64)
-        value = _trust(count, nodes, market) / cost * (1 + 1e-12 * strength)
         slot_of = np.full(sets.nodes, -1, np.int32)
         slot_of[nodes] = np.arange(len(nodes))
+        panel = slot_of[market.strongest]
+        value = _trust(count[nodes], strength, panel[panel >= 0]) / cost * (1 + 1e-12 * strength)
         listed = Shortlist(chunks, slot_of, own[nodes])
         slots, gains, counts = listed.pick(world.sum, value, cost, left, rival)
         running = np.cumsum([covered, *gains])
@@ -163,22 +164,20 @@ def _shortlist(
     return nodes, rival, outside
 
 
-def _trust(count: np.ndarray, nodes: np.ndarray, market: Market) -> np.ndarray:
+def _trust(seen: np.ndarray, strength: np.ndarray, panel: np.ndarray) -> np.ndarray:
     """A factor that moves each count towards what the node's strength predicts.
 
-    Greedy picks favour lucky counts. The strongest nodes were chosen without a look at the sets,
-    so their scatter beyond Poisson's shows how much a count says that strength does not.
+    Greedy picks favour lucky counts. The `panel` of the strongest was chosen without the sets,
+    so its scatter beyond Poisson's shows how much a count says that strength does not.
     """
-    panel, seen = market.strongest, count[nodes].astype(np.float64)
-    observed, strength = count[panel], market.strength[panel]
-    best = np.sort(seen)[-len(panel) :].sum()
-    if observed.sum() <= 0.6 * best or strength.min() <= 0:
-        return np.ones(len(nodes))
-    rate = observed.sum() / strength.sum()
-    expected = rate * strength
+    observed, predictor = seen[panel], strength[panel]
+    if observed.sum() <= 0.6 * np.sort(seen)[-len(panel) :].sum() or predictor.min() <= 0:
+        return np.ones(len(seen))
+    rate = observed.sum() / predictor.sum()
+    expected = rate * predictor
     scatter = np.mean((observed - expected) ** 2 / expected) - 1
     variation = max(scatter / expected.mean(), 0.002)  # of the truth about the prediction, squared
-    prior = rate * market.strength[nodes]
+    prior = rate * strength
     posterior = prior * (1 + variation * seen) / (1 + variation * prior)
     # A count far from the prediction is believed, and so in the end is any.
     reach = 2.5 * np.sqrt(seen)

@@ -94,8 +94,11 @@ def test_a_shortlist_gives_the_picks_of_a_plain_greedy_cover():
     sets = drawn_sets(graph, 8, p=0.01)
     market = cover.Market(np.ones(2100), 6, np.zeros(2100))
     found = cover.greedy_cover(sets, market)
-    holds = np.zeros((64 * 8, 2100), bool)
-    holds[sets.chunks[0][0] >> 32, sets.chunks[0][0] & 0xFFFFFFFF] = True
+    parts = []
+    for members, bound in sets.chunks:
+        parts.append(np.zeros((bound, 2100), bool))
+        parts[-1][members >> 32, members & 0xFFFFFFFF] = True
+    holds = np.concatenate(parts)
     for pick, gain in zip(found.picks, found.gains, strict=True):
         assert gain == holds[:, pick].sum() == holds.sum(axis=0).max()
         holds = holds[~holds[:, pick]]
