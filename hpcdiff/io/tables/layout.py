@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from hpcdiff._ext.cells import Comments
@@ -52,10 +52,12 @@ def _split(lines: Sequence[str], separator: str, options: FileOptions) -> list[_
     rows, start = list[_Row](), 0
     with suppress(csv.Error):  # A vast cell ends the sample.
         for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]) and len(rows) < _SAMPLE_ROWS:
+            if any(cells := [cell.strip() for cell in cells]):
                 marked = options.comments is not False and cells[0].startswith(("#", "%"))
                 rows.append(_Row(start, reader.line_num, cells, marked))
             start = reader.line_num
+            if len(rows) == _SAMPLE_ROWS:
+                break
     return rows
 
 
@@ -142,7 +144,6 @@ def find_layout(
 ) -> Layout | None:
     """Judge by the file's first lines. None if they are all empty."""
     needed = [field for field in fields if not field.optional]
-    lines = lines[: next(islice((i for i, x in enumerate(lines) if x.strip()), 999, None), None)]
     readings = [_Reading(lines, mark, options) for mark in options.separator or "\t;,| "]
     if not all(reading.rows for reading in readings):
         return None
