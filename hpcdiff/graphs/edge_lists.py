@@ -1,7 +1,6 @@
 """Graphs from tables: edge lists, and adjacency matrices written out in full."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from hpcdiff.graphs.graph import Graph
 from hpcdiff.graphs.libraries import VALUE_NAMES, distinct_ids, from_matrix
 from hpcdiff.graphs.options import GraphOptions
 from hpcdiff.io.tables.batches import is_json
+from hpcdiff.io.tables.fields import find_named
 from hpcdiff.io.tables.layout import Layout, find_layout
 from hpcdiff.io.tables.reader import Field, Table, read_table, with_choices
 from hpcdiff.progress import note
@@ -52,7 +52,8 @@ def read_edge_list(
         layout = find_layout(sample, with_choices((*_ENDS, *values), options), options, source)
     unasked = options.source_column is None and options.graph_format is None and not konect
     if layout and unasked:
-        _refuse_other_tables(source, layout)
+        _refuse_matrix(source, layout)
+        _refuse_contacts(source, layout)
     ends = [replace(field, space=None) for field in _ENDS] if kind == "bip" else list(_ENDS)
     table, unreadable = _with_readable_values(source, [*ends, _TYPE], values, options)
     if layout and unasked and not layout.header and options.skip is None:
@@ -100,27 +101,41 @@ def _one_way_rows(table: Table) -> np.ndarray:
     return np.isin(types, ["directed", ""])[table["type"]]
 
 
-def _refuse_other_tables(source: object, layout: Layout) -> None:
-    """Two kinds of table would pass for an edge list."""
-    labelled = bool(layout.header) and layout.header[1:] == [row[0] for row in layout.rows]  # type: ignore[index]
-    cells = np.zeros((0, 0))
-    with suppress(ValueError):
-        cells = np.array([row[labelled:] for row in layout.rows], float, ndmin=2)
-    rows, width = cells.shape
-    plain = width > 4 or not cells.diagonal().any() or np.isin(cells, (0, 1)).all()
-    require(
-        not ((rows == width > 2 and plain) or width > 20) or (layout.header and not labelled),
-        f"{source} looks like an adjacency matrix; give --graph-format matrix, or else edges",
-    )
+def _refuse_matrix(source: object, layout: Layout) -> None:
+    names, rows = layout.header or [], layout.rows
+    labelled = names[1:] == [row[0] for row in rows]
+    counted = not names and rows[:1] == [list(map(str, range(layout.width)))]  # pandas's header
+    try:
+        cells = np.array([row[labelled:] for row in rows[counted:]], float, ndmin=2)
+    except ValueError:
+        return
+    count, width = cells.shape
+    if count == width > 2 and not any(find_named(field, names) for field in _ENDS):
+        ends = cells[:, :2]
+        like_ids = np.isfinite(ends).all() and (ends == ends.round()).all() and ends.max() > 1
+        alike = width > 4 or not like_ids or not cells.diagonal().any()
+    else:
+        alike = width > 20 and not names
+    options = "--graph-format matrix" + " --header" * counted
+    require(not alike, f"{source} looks like an adjacency matrix; give {options}, or else edges")
+
+
+def _refuse_contacts(source: object, layout: Layout) -> None:
+    """Lists of contacts start with the time, or with a row number."""
     if layout.header or layout.width < 3 or not layout.rows:
         return
     first, second, third = (set(column) for column in list(zip(*layout.rows, strict=True))[:3])
-    contacts = len(first) > 1 < len(third) - 1 and all(row[1] != row[2] for row in layout.rows)
-    timed = all(cell[:1].isdigit() and len(cell) > 1 for cell in first)
+    if not all(cell[:1].isdigit() for cell in first) or any(r[1] == r[2] for r in layout.rows):
+        return
+    shared = len(first) > 1 < len(third) - 1 and _overlap(second, third) > max(
+        0.1, 4 * _overlap(first, second)
+    )
+    longer = min(map(len, first)) > max(map(len, second | third)) + 1
+    alike = 2 * len(third) > len(second) > 1 and not any("." in cell for cell in third)
     require(
-        not (contacts and timed and 4 * _overlap(first, second) < _overlap(second, third) > 0.1),
-        f"{source}: columns 2 and 3 share ids, and column 1 may be a time; give --source-column 2 "
-        "--target-column 3, or --source-column 1 if it is not",
+        not (shared or (longer and alike)),
+        f"{source}: column 1 may be a time, and 2 and 3 the nodes; give --source-column 2 "
+        "--target-column 3, or --source-column 1 if they are not",
     )
 
 

@@ -163,6 +163,7 @@ def test_pairs_between_commas_or_spaces_and_after_a_root_or_tag(file_of, cascade
         ("0,a\n1,b\n\n0,1\n1,0\n", "looks like a network"),
         ("1\ta\t0\t1\ta:0\n2\ta\t0\n", "line 2: 3 tab-separated fields"),
         ("1\ta\t0\t1\ta:0 a/b:-1\n", "line 1: a time since publication is negative"),
+        ("cats 100,1 160,2\ndogs 400,2 460,3\n", "--format tag-first"),
         ("1,2,3,4\n1,3,4,5\n", "4 columns and no header"),
     ],
 )

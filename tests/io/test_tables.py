@@ -235,7 +235,7 @@ def test_separators_that_end_every_line_make_no_column(saved):
 
 
 def test_a_table_too_large_for_memory_is_refused_before_its_end(saved, monkeypatch):
-    monkeypatch.setattr(memory, "memory_limit", lambda: 2**20)
+    monkeypatch.setattr(memory, "_own_limits", lambda: {"the limit is": 2**20})
     monkeypatch.setattr(batches, "read_blocks", partial(files.read_blocks, size=2**13))
     with pytest.raises(HpcdiffError, match=r"reading .*table.csv needs about"):
         read_table(saved("user,time\n" + "a,1\n" * 80_000 + "broken"), POSTS)

@@ -143,7 +143,13 @@ def _fits(file: LineFile, lines: list[Line], is_node: Callable[[str], object]) -
         unlike_table = len(set(map(len, rows))) > 1 or (len(rows[0]) > 5 and not file.resaved)
         return unlike_table and _rise(row[2::2] for row in rows)
     if file.format == "tag-first":  # It could be `cascade node,time node,time`.
-        return _rise(row[1::2] for row in rows) and not _rise(row[2::2] for row in rows)
+        plain = _rise(row[1::2] for row in rows) and not _rise(row[2::2] for row in rows)
+        known = plain or file.resaved or getattr(file.options, "format", None)
+        require(
+            known,
+            f"{file.path} may have lines of time,node pairs; give --format tag-first or table",
+        )
+        return plain
     return True
 
 

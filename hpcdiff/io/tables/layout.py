@@ -116,7 +116,7 @@ class _Reading:
             return False
         near = [other for other in self.rows if other.start >= row.start][:6]
         gap = any(a.end < b.start for a, b in pairwise(near))
-        worded = not any(map(_VALUE.fullmatch, row.cells[:1])) and row.cells[0] and near[1:]
+        worded = near[1:] and not all(map(_VALUE.fullmatch, row.cells[0].split()))
         unlike = sum(map(bool, row.cells)) != self.width and not self.may_be_data(row)
         return bool(worded and unlike and (gap or 0 in self.valued))
 
@@ -159,8 +159,9 @@ def _under_known_header(reading: _Reading, named: list[Field], source: object) -
     for index, row in enumerate(reading.rows[:_HEADER_ROWS]):
         names = reading.names(row)
         found = [find_named(field, names) for field in named]
-        # A letter such as u is as likely an id, and a comment may mention names in passing.
-        if not all(found) or all(len(names[places[0]]) == 1 for places in found):
+        # A name such as u or node1 is as likely an id, and a comment may mention names in passing.
+        weak = all(re.fullmatch(r".|node\d", names[places[0]]) for places in found if places)
+        if not all(found) or (weak and not row.marked and named[0].chosen is None):
             continue
         lacks_names = len(names) < reading.width and reading.valued
         in_passing = row.marked or (reading.separator == BLANKS and not lacks_names)
@@ -188,7 +189,7 @@ def _by_position(reading: _Reading, fields: Sequence[Field]) -> Layout:
     corner, *names = row.cells
     numbered = names == list(map(str, range(len(names)))) or not any(map(_is_value, names))
     if (
-        not corner
+        corner in ("", "Unnamed: 0")
         and names[1:]
         and numbered
         and later
