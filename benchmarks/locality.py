@@ -6,7 +6,9 @@ from harness import best_seconds, options, show
 from inputs import skewed_cascades
 
 from hpcdiff.io.arranging.build import build_cascades
-from hpcdiff.io.arranging.locality import locality_order
+from hpcdiff.io.arranging.grouping import Blocks
+from hpcdiff.io.arranging.locality import Side, locality_order
+from hpcdiff.io.arranging.workspace import Workspace
 from hpcdiff.io.sources import read_cascades
 from hpcdiff.io.storage.cascades import CascadeData
 from hpcdiff.spread.sbm import generate_sbm
@@ -32,6 +34,14 @@ def ghost_rows(events: scipy.sparse.csr_array, ranks: int) -> int:
     return total
 
 
+def as_side(events: scipy.sparse.csr_array) -> Side:
+    workspace, offset = Workspace(), events.indptr.astype(np.int64)
+    side = Side(Blocks.of(offset, workspace), workspace.spool())
+    for block in side.blocks.numbers:
+        side.partners.add(events.indices[side.blocks.events_in(block)].astype(np.int32))
+    return side
+
+
 def measure(name: str, data: CascadeData, repeats: int) -> dict[str, object]:
     rng = np.random.default_rng(0)
     data = with_shuffled_ids(data, rng)
@@ -39,8 +49,8 @@ def measure(name: str, data: CascadeData, repeats: int) -> dict[str, object]:
         (np.ones(data.events, bool), data.cascades.partner, data.cascades.offset)
     )
     random = stored[rng.permutation(len(data.cascades))][:, rng.permutation(len(data.nodes))]
-    rows = random.indptr.astype(np.int64), random.indices.astype(np.int32), len(data.nodes)
-    seconds = best_seconds({"ordering_seconds": lambda: locality_order(*rows)}, repeats)
+    sides = as_side(random), as_side(random.T.tocsr())
+    seconds = best_seconds({"ordering_seconds": lambda: locality_order(*sides)}, repeats)
     saved = {f"saved_at_{n}": 1 - ghost_rows(stored, n) / ghost_rows(random, n) for n in RANKS}
     return {"data": name, "events": data.events, **saved, **seconds}
 

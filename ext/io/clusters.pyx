@@ -1,44 +1,102 @@
 """Label propagation on a bipartite graph, and the graph between its clusters."""
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from pairs cimport prefetch
 
 import numpy as np
 
 cdef enum:
-    AHEAD = 32
+    VOTERS = 64
+    BALLOTS = 2048  # fetched together, so that their cache misses overlap
+    SLOT_BITS = 11  # of the table that tallies one row's votes
 
 
 def vote(const int64_t[::1] offset, const int32_t[::1] partner, const int32_t[::1] partner_label,
-         const float[::1] share, int64_t most, int32_t[::1] label):
+         const float[::1] share, int32_t[::1] label):
     """Give each row the label that its partners hold most often beyond that label's share.
 
-    Of a long row, `most` to 2 * `most` evenly spaced partners vote.
+    Of a long row, 64 to 128 evenly spaced partners vote.
     """
-    cdef int32_t[::1] tally = np.zeros(share.shape[0], np.int32)
-    cdef int32_t[::1] held = np.empty(2 * most, np.int32)
-    cdef int64_t row, i, step, votes, last = partner.shape[0] - 1
-    cdef int32_t best, candidate
-    cdef float score, best_score
+    cdef int32_t[:, ::1] tally = np.zeros((1 << SLOT_BITS, 2), np.int32)
+    cdef int32_t held[BALLOTS + 2 * VOTERS]
+    cdef int32_t ends[BALLOTS + 1]
+    cdef float shares[BALLOTS + 2 * VOTERS]
+    cdef int64_t row, i, step, votes, count, first = 0, rows = offset.shape[0] - 1
+    with nogil:
+        ends[0] = 0
+        while first < rows:
+            votes = count = 0
+            while first + count < rows and max(votes, count) < BALLOTS:
+                row = first + count
+                i, step = offset[row], max(1, (offset[row + 1] - offset[row]) // VOTERS)
+                while i < offset[row + 1]:
+                    held[votes] = partner[i]
+                    prefetch(&partner_label[partner[i]])
+                    votes, i = votes + 1, i + step
+                count += 1
+                ends[count] = votes
+            for i in range(votes):
+                held[i] = partner_label[held[i]]
+            for i in range(votes):
+                shares[i] = share[held[i]]
+            for i in range(count):
+                label[first + i] = winner(&held[ends[i]], &shares[ends[i]], ends[i + 1] - ends[i],
+                                          &tally[0, 0])
+            first += count
+
+
+cdef inline int32_t winner(int32_t* held, const float* share, int64_t votes,
+                           int32_t* tally) noexcept nogil:
+    """`tally` is an empty hash table of (label, count), and is left so. Spoils `held`."""
+    cdef int32_t best = 0, candidate
+    cdef float score, best_score = -1e30
+    cdef uint32_t slot
+    cdef int64_t i
+    for i in range(votes):
+        candidate = held[i]
+        slot = <uint32_t>(<uint32_t>candidate * 0x9E3779B1U) >> (32 - SLOT_BITS)
+        while (tally[2 * slot + 1] != 0) & (tally[2 * slot] != candidate):
+            slot = (slot + 1) & ((1 << SLOT_BITS) - 1)
+        tally[2 * slot], held[i] = candidate, slot
+        tally[2 * slot + 1] += 1
+        score = tally[2 * slot + 1] - votes * share[i]
+        best = candidate if score > best_score else best
+        best_score = max(score, best_score)
+    for i in range(votes):
+        tally[2 * held[i] + 1] = 0
+    return best
+
+
+def volumes(const int64_t[::1] offset, const int32_t[::1] label, int64_t labels):
+    """The events of the rows that hold each label."""
+    cdef double[::1] volume = np.zeros(labels)
+    cdef int64_t row
+    with nogil:
+        for row in range(label.shape[0]):
+            volume[label[row]] += offset[row + 1] - offset[row]
+    return np.asarray(volume)
+
+
+def stretches(const int64_t[::1] offset, const int32_t[::1] order, int64_t count):
+    """Each row's part when the rows, in this order, are cut into parts of equal events."""
+    cdef int32_t[::1] part = np.empty(order.shape[0], np.int32)
+    cdef int64_t i, size, passed = 0
+    cdef double scale = <double>count / offset[offset.shape[0] - 1]
+    with nogil:
+        for i in range(order.shape[0]):
+            size = offset[order[i] + 1] - offset[order[i]]
+            passed += size
+            part[order[i]] = <int32_t>min((passed - 0.5 * size) * scale, count - 1)
+    return np.asarray(part)
+
+
+def copy_heads(const int64_t[::1] offset, const int32_t[::1] partner,
+               const int64_t[::1] head_offset, int32_t[::1] head):
+    """As many of each row's first partners as `head_offset` has room for."""
+    cdef int64_t row, i
     with nogil:
         for row in range(offset.shape[0] - 1):
-            step = 1
-            if offset[row + 1] - offset[row] >= 2 * most:
-                step = (offset[row + 1] - offset[row]) // most
-            votes, i = 0, offset[row]
-            while i < offset[row + 1]:
-                prefetch(&partner_label[partner[min(i + AHEAD * step, last)]])
-                held[votes] = partner_label[partner[i]]
-                votes, i = votes + 1, i + step
-            best, best_score = 0, -1e30
-            for i in range(votes):
-                candidate = held[i]
-                tally[candidate] += 1
-                score = tally[candidate] - votes * share[candidate]
-                best = candidate if score > best_score else best
-                best_score = max(score, best_score)
-            label[row] = best
-            for i in range(votes):
-                tally[held[i]] = 0
+            for i in range(head_offset[row + 1] - head_offset[row]):
+                head[head_offset[row] + i] = partner[offset[row] + i]
 
 
 def contract(const int64_t[::1] offset, const int32_t[::1] partner, const float[::1] weight,

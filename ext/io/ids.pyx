@@ -9,6 +9,7 @@ import numpy as np
 cdef enum:
     BLOCK = 64  # Texts whose table slots are fetched together.
     SHORT = 7  # Texts up to this length are their own key.
+    LARGE = 1 << 20  # With this many slots, memory matters more than the time to grow.
 
 ctypedef struct slot_t:
     uint64_t key  # 0 while free
@@ -60,7 +61,8 @@ cdef class Encoder:
         self.records = np.empty(1024, np.uint8)
 
     cdef void grow_slots(self):
-        cdef uint64_t[:, ::1] grown = np.zeros((4 * self.slots.shape[0], 2), np.uint64)
+        cdef int64_t growth = 4 if self.slots.shape[0] < LARGE else 2
+        cdef uint64_t[:, ::1] grown = np.zeros((growth * self.slots.shape[0], 2), np.uint64)
         cdef uint64_t at, mask = grown.shape[0] - 1
         cdef int64_t i
         with nogil:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hpcdiff.aliases import PathLike
-from hpcdiff.io.sources import summarise
-from hpcdiff.io.storage.cascades import KIND, open_cascades
+from hpcdiff.io.storage.cascades import KIND, open_cascades, summarise
 from hpcdiff.io.storage.hdf5 import open_file, read_text
 from hpcdiff.io.storage.kinds import Batch, Kind, Tables
 from hpcdiff.io.storage.truth import read_truth

@@ -17,8 +17,8 @@ from hpcdiff.hpc.probes import Row
 from hpcdiff.hpc.projection import Machine, work_of
 from hpcdiff.hpc.study_options import FEWEST_EVENTS, MAX_RANKS, PLANNED_RANKS, STUDIES, StudyOptions
 from hpcdiff.hpc.trials import Trials
-from hpcdiff.io.sources import CascadeSource, ReadOptions, import_data, summarise
-from hpcdiff.io.storage.cascades import open_cascades
+from hpcdiff.io.sources import CascadeSource, ReadOptions, import_data
+from hpcdiff.io.storage.cascades import open_cascades, summarise
 from hpcdiff.io.storage.hdf5 import is_hdf5
 from hpcdiff.io.storage.outputs import as_folder, check_outputs
 from hpcdiff.memory import require_memory

@@ -10,6 +10,7 @@ from hpcdiff.aliases import ArrayLike
 from hpcdiff.errors import HpcdiffError
 
 _FEW_TEXTS = 1 << 18
+_BYTES_AT_ONCE = 1 << 20
 
 
 def as_text(values: ArrayLike) -> pa.Array:
@@ -61,8 +62,9 @@ def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 def has_any_byte(texts: pa.Array, wanted: bytes) -> bool:
     """Far quicker than matching a pattern, which most columns then do not need."""
     offsets, data = text_buffers(texts)
-    used = data[offsets[0] : offsets[-1]].tobytes()
-    return any(byte in used for byte in wanted)
+    used = data[offsets[0] : offsets[-1]]
+    parts = (used[at : at + _BYTES_AT_ONCE].tobytes() for at in range(0, len(used), _BYTES_AT_ONCE))
+    return any(byte in part for part in parts for byte in wanted)
 
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:

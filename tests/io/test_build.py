@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 
 from hpcdiff.errors import HpcdiffError
-from hpcdiff.io.arranging import ranges
-from hpcdiff.io.arranging.build import build_cascades, select_events
+from hpcdiff.io.arranging import locality, ranges
+from hpcdiff.io.arranging.build import arrange, build_cascades, select_events
+from hpcdiff.io.arranging.loose import LooseEvents
+from hpcdiff.io.arranging.workspace import Workspace
 from hpcdiff.io.ids import as_text, sort_ids
 from hpcdiff.spread.sbm import generate_sbm
 
@@ -52,6 +54,23 @@ def test_matches_a_plain_reference_in_any_order(events, random):
     again = build(expected)
     assert again.fingerprint == data.fingerprint
     assert list(again.nodes.id) == list(data.nodes.id)
+
+
+@given(st.lists(EVENTS, min_size=1, max_size=3), st.integers(1, 40))
+@settings(max_examples=30)
+def test_spilled_parts_and_blocks_of_any_size_give_the_same(tmp_path_factory, parts, block):
+    workspace = Workspace(1, tmp_path_factory.getbasetemp())
+    workspace.block_events = lambda _: block
+    events = LooseEvents(workspace)
+    for part in parts:
+        *ids, time = zip(*part, strict=True)
+        names, codes = zip(*(np.unique(each, return_inverse=True) for each in ids), strict=True)
+        events.add(*names, [(*codes, time)])
+    data, whole = arrange(events, None, None), build([event for part in parts for event in part])
+    assert workspace.spilling
+    assert (data.fingerprint, data.report) == (whole.fingerprint, whole.report)
+    for column in "offset", "partner", "delay":
+        assert np.array_equal(getattr(data.nodes, column), getattr(whole.nodes, column))
 
 
 @given(st.lists(IDS, min_size=1, max_size=100))
@@ -130,6 +149,11 @@ def sbm_events():
 
 
 def test_locality_saves_ghost_rows_on_the_sbm(sbm_events):
+    assert saving(shuffled(*sbm_events), 64) >= 0.35
+
+
+def test_few_links_of_each_cascade_still_save_ghost_rows(sbm_events, monkeypatch):
+    monkeypatch.setattr(locality, "_ALL_LINKED_EVENTS", 1)
     assert saving(shuffled(*sbm_events), 64) >= 0.35
 
 

@@ -1,9 +1,10 @@
 """From a set of (cascade, node, time) events to CascadeData."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from operator import call
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,16 +12,20 @@ import pyarrow as pa
 from hpcdiff._ext import events as kernel
 from hpcdiff.aliases import ArrayLike
 from hpcdiff.errors import require
-from hpcdiff.io.arranging.grouping import offsets_of, plan_groups, transposed
-from hpcdiff.io.arranging.locality import locality_order
-from hpcdiff.io.arranging.ranges import bounds, event_ranges, row_ranges
-from hpcdiff.io.ids import as_text, sort_ids, take, text_buffers
-from hpcdiff.io.storage.cascades import CascadeData, Rows
+from hpcdiff.io.arranging.grouping import Blocks, Grouping, offsets_of
+from hpcdiff.io.arranging.locality import Side, locality_order
+from hpcdiff.io.arranging.loose import LooseEvents
+from hpcdiff.io.arranging.ranges import in_order, slices
+from hpcdiff.io.arranging.workspace import Columns, Spool, Workspace
+from hpcdiff.io.ids import take, text_buffers
+from hpcdiff.io.storage.cascades import CascadeData, Column, Rows
 from hpcdiff.io.storage.hdf5 import read_text
-from hpcdiff.memory import require_memory
 from hpcdiff.parallel.threads import in_threads
 
-BYTES_PER_EVENT = 40
+# Makes an empty column from its name in a data file, its shape and its type.
+type Allocate = Callable[[str, tuple[int], type], Column]
+
+_HASHED_AT_ONCE = 1 << 18
 
 
 def build_cascades(
@@ -38,94 +43,9 @@ def build_cascades(
     depends only on the set of events, never on their order or codes. Events with the same time
     are in order of node id. `report` is added to the result's.
     """
-    columns = {"cascade": cascade, "node": node, "time": time}
-    return arrange(cascade_ids, node_ids, columns, time_unit, report).loaded()
-
-
-def arrange(
-    cascade_ids: ArrayLike,
-    node_ids: ArrayLike,
-    columns: dict[str, np.ndarray],
-    time_unit: str | None,
-    report: Mapping[str, object] | None,
-) -> CascadeData:
-    """As build_cascades, but the ids stay in Arrow, from which a file is quicker to write.
-
-    It empties `columns`, so that their memory is free for the result.
-    """
-    cascade, node = columns.pop("cascade"), columns.pop("node")
-    time = np.ascontiguousarray(columns.pop("time"), np.float64)
-    given = len(time)
-    require(len(cascade) == len(node) == given, "cascade, node and time differ in length")
-    require(given, "there are no events")
-    require_memory(BYTES_PER_EVENT * given, f"arranging {given:,} events", "use a larger host")
-    span = float(time.max()) - float(time.min())
-    require(span < float(np.finfo(np.float32).max), "times must be finite and span less than 1e38")
-    cascade_ids, cascade = _canonical(cascade_ids, cascade, "cascade")
-    node_ids, node = _canonical(node_ids, node, "node")
-
-    start, sizes, grouped = _grouped_by_cascade(
-        cascade, node, time, len(cascade_ids), len(node_ids)
-    )
-    del cascade, node, time
-
-    cascade_order = np.flatnonzero(sizes)
-    offset = offsets_of(sizes[cascade_order])
-    partner = np.empty(offset[-1], np.int32)
-
-    def gather_partners(rows: slice) -> None:
-        kernel.gather_partners(start[cascade_order[rows]], bounds(offset, rows), grouped, partner)
-
-    in_threads(gather_partners, row_ranges(offset))
-    moved, node_order = locality_order(offset, partner, len(node_ids))
-    cascade_order = cascade_order[moved]
-    offset = offsets_of(sizes[cascade_order])
-    node_row = np.zeros(len(node_ids), np.int32)
-    node_row[node_order] = np.arange(len(node_order))
-    time, delay = np.empty(len(partner)), np.empty(len(partner), np.float32)
-
-    def gather_events(rows: slice) -> None:
-        gather_partners(rows)
-        events = partner[offset[rows.start] : offset[rows.stop]]
-        kernel.recode(events, node_row)
-        kernel.gather_times(start[cascade_order[rows]], bounds(offset, rows), grouped, time, delay)
-
-    in_threads(gather_events, row_ranges(offset))
-    grouped = None
-    cascade_ids, node_ids = take(cascade_ids, cascade_order), take(node_ids, node_order)
-    jobs = (
-        partial(_fingerprint, cascade_ids, node_ids, offset, partner, time),
-        partial(transposed, offset, partner, len(node_ids), delay),
-    )
-    fingerprint, by_node = in_threads(call, jobs)
-    return CascadeData(
-        Rows(cascade_ids, offset, partner, delay),
-        Rows(node_ids, *by_node),
-        time,
-        time_unit,
-        fingerprint,
-        {**(report or {}), "repeats_merged": given - len(time)},
-    )
-
-
-def _grouped_by_cascade(
-    cascade: np.ndarray, node: np.ndarray, time: np.ndarray, cascades: int, nodes: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each cascade's start and size among the packed (time, node) pairs, sorted and merged."""
-    parts = event_ranges(len(time))
-    start, cursors = plan_groups(cascade, cascades, parts)
-    grouped = np.empty(len(time) * kernel.PAIR_BYTES, np.uint8)
-    sizes = np.empty(cascades, np.int64)
-
-    def scatter(part: slice, cursor: np.ndarray) -> None:
-        kernel.scatter_events(cascade[part], node[part], time[part], cursor, grouped)
-
-    def sort(rows: slice) -> None:
-        kernel.sort_cascades(bounds(start, rows), grouped, nodes, sizes[rows])
-
-    in_threads(scatter, parts, cursors)
-    in_threads(sort, row_ranges(start))
-    return start, sizes, grouped
+    events = LooseEvents(Workspace())
+    events.add(cascade_ids, node_ids, [(cascade, node, time)])
+    return arrange(events, time_unit, report).loaded()
 
 
 def select_events(data: CascadeData, keep_mask: np.ndarray) -> CascadeData:
@@ -146,21 +66,119 @@ def select_events(data: CascadeData, keep_mask: np.ndarray) -> CascadeData:
     )
 
 
-def _canonical(ids: ArrayLike, codes: ArrayLike, what: str) -> tuple[pa.Array, np.ndarray]:
-    ids, codes = as_text(ids), np.asarray(codes)
-    require(not ids.null_count, f"a {what} id is missing")
-    valid = codes.dtype.kind in "iu" and codes.min() >= 0 and codes.max() < len(ids)
-    require(valid, f"{what} codes must be integers that index the {what} ids")
-    ids, new_code = sort_ids(ids)
-    return ids, np.ascontiguousarray(codes, np.int32) if new_code is None else new_code[codes]
+def in_memory(_name: str, shape: tuple[int], dtype: type) -> Column:
+    return np.empty(shape, dtype)
 
 
-def _fingerprint(cascade_ids: pa.Array, node_ids: pa.Array, *columns: np.ndarray) -> str:
+def arrange(
+    events: LooseEvents,
+    time_unit: str | None,
+    report: Mapping[str, Any] | None,
+    allocate: Allocate = in_memory,
+) -> CascadeData:
+    """Uses up `events`. The result is the same in any workspace, and its ids stay in Arrow."""
+    workspace = events.workspace
+    cascade_ids, node_ids, grouping = events.by_cascade()
+    cascades, times, node_offset = _sorted_and_merged(grouping, len(node_ids), workspace)
+    del grouping
+    cascade_order, node_order = locality_order(
+        cascades, cascades.transposed(node_offset, workspace)
+    )
+    cascade_ids = take(cascade_ids, cascade_order)
+    node_ids = take(node_ids, node_order)
+    by_node = Grouping(offsets_of(np.diff(node_offset)[node_order]), workspace)
+    node_row = _inverse(node_order, len(node_offset) - 1)
+    del node_offset, node_order
+    by_cascade = _reordered(cascades, times, cascade_order, node_row, workspace)
+    del cascades, times, cascade_order, node_row
+
+    def rows(name: str, ids: pa.Array, blocks: Blocks) -> Rows:
+        partner = allocate(f"{name}/partner", (blocks.events,), np.int32)
+        delay = allocate(f"{name}/delay", (blocks.events,), np.float32)
+        return Rows(ids, blocks.offset, partner, delay)
+
+    cascade_rows = rows("cascades", cascade_ids, by_cascade.blocks)
+    node_rows = rows("nodes", node_ids, by_node.blocks)
+    time = allocate("cascades/time", (by_cascade.blocks.events,), np.float64)
+    by_node.fill(
+        partial(_store_cascades, by_cascade, cascade_rows, time), by_cascade.blocks.numbers
+    )
+    del by_cascade
+    digest = partial(_digest, cascade_rows, node_ids, time)
+    fingerprint, _ = in_threads(call, [digest, partial(_store_nodes, by_node, node_rows)])
+    report = dict(report or {})
+    report["repeats_merged"] = report.get("repeats_merged", 0) + events.count - len(time)
+    return CascadeData(cascade_rows, node_rows, time, time_unit, fingerprint, report)
+
+
+def _sorted_and_merged(
+    grouping: Grouping, nodes: int, workspace: Workspace
+) -> tuple[Side, Spool, np.ndarray]:
+    """The cascades in order of id, each block's times, and the offsets of the nodes."""
+
+    def sort(block: int) -> Columns:
+        partner, time = grouping.take(block)
+        sizes = kernel.sort_cascades(grouping.blocks.offset_in(block), partner, time, nodes)
+        kept = sizes.sum()
+        return sizes, partner[:kept], time[:kept]
+
+    partners, times = workspace.spool(), workspace.spool()
+    offset, node_offset = np.zeros_like(grouping.blocks.offset), np.zeros(nodes + 1, np.int64)
+    results = zip(grouping.blocks.rows, in_order(sort, grouping.blocks.numbers), strict=True)
+    for rows, (sizes, partner, time) in results:
+        offset[1:][rows] = sizes
+        kernel.count_codes(partner, node_offset[1:])
+        partners.add(partner)
+        times.add(time)
+    blocks = Blocks(offset.cumsum(out=offset), grouping.blocks.rows)
+    return Side(blocks, partners), times, node_offset.cumsum(out=node_offset)
+
+
+def _inverse(order: np.ndarray, size: int) -> np.ndarray:
+    new_row = np.zeros(size, np.int32)
+    kernel.put(order, np.arange(len(order), dtype=np.int32), new_row)
+    return new_row
+
+
+def _reordered(
+    cascades: Side, times: Spool, order: np.ndarray, node_row: np.ndarray, workspace: Workspace
+) -> Grouping:
+    """The nodes and times by cascade, under the final numbers of both."""
+    grouping = Grouping(offsets_of(np.diff(cascades.blocks.offset)[order]), workspace)
+    new_row = _inverse(order, len(order))
+
+    def renumbered(block: int) -> Columns:
+        node = kernel.looked_up(node_row, *cascades.partners.take(block))
+        return cascades.blocks.row_of_events(block, new_row), node, *times.take(block)
+
+    grouping.fill(renumbered, cascades.blocks.numbers)
+    return grouping
+
+
+def _store_cascades(grouping: Grouping, rows: Rows, times: Column, block: int) -> Columns:
+    """Returns the block's events as the nodes need them."""
+    node, time = grouping.take(block)
+    delay = kernel.delays(grouping.blocks.offset_in(block), time)
+    events = grouping.blocks.events_in(block)
+    rows.partner[events], rows.delay[events], times[events] = node, delay, time
+    return node, grouping.blocks.row_of_events(block), delay
+
+
+def _store_nodes(grouping: Grouping, rows: Rows) -> None:
+    def store(block: int) -> None:
+        events = grouping.blocks.events_in(block)
+        rows.partner[events], rows.delay[events] = grouping.take(block)
+
+    list(in_order(store, grouping.blocks.numbers))
+
+
+def _digest(cascades: Rows, node_ids: pa.Array, time: Column) -> str:
     digest = hashlib.sha256()
-    for ids in cascade_ids, node_ids:
+    for ids in cascades.id, node_ids:
         offsets, data = text_buffers(ids)
         digest.update(offsets.data)
         digest.update(data[: offsets[-1]].data)
-    for column in columns:
-        digest.update(column.data)
+    for column in cascades.offset, cascades.partner, time:
+        for part in slices(len(column), _HASHED_AT_ONCE):
+            digest.update(column[part].data)
     return digest.hexdigest()

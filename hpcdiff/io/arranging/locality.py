@@ -3,22 +3,32 @@
 Label propagation finds small clusters of cascades and nodes. Each cluster then joins its
 closest neighbour, level by level, and the tree of joins puts the clusters on a line. Last, each
 row moves to the stretch of the line that holds most of its partners. All steps are
-deterministic, and take time linear in the events.
+deterministic, and take time linear in the events. They read the events a block at a time, and
+hold only a few numbers for each row.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from hpcdiff._ext.clusters import closest, contract, join_trees, vote
-from hpcdiff.io.arranging.grouping import offsets_of, transposed
-from hpcdiff.io.arranging.ranges import bounds, row_ranges
-from hpcdiff.parallel.threads import in_threads
+from hpcdiff._ext.clusters import (
+    closest,
+    contract,
+    copy_heads,
+    join_trees,
+    stretches,
+    volumes,
+    vote,
+)
+from hpcdiff._ext.events import looked_up
+from hpcdiff.io.arranging.grouping import Blocks, Grouping, counts_of, grouped, offsets_of
+from hpcdiff.io.arranging.ranges import in_order
+from hpcdiff.io.arranging.workspace import Spool, Workspace
 
 _PASSES = 2
-_VOTERS = 64
 _LINKED_EVENTS = 32  # A cascade's earliest events say most about where it belongs.
+_ALL_LINKED_EVENTS = 1 << 22  # They stay in memory, so large data uses fewer of each cascade.
 _LINKS = 32  # of a cluster, carried to the next level; strong ones tend to be met first
 _GROWTH = 4  # A level's groups hold at most this many clusters of the mean volume.
 _EVENTS_PER_STRETCH = 2048
@@ -26,84 +36,101 @@ _FEWEST_STRETCHES = 256
 
 
 @dataclass(frozen=True)
-class _Side:
-    offset: np.ndarray
-    partner: np.ndarray
+class Side:
+    """The cascades or the nodes, with each block's partners."""
 
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        return np.diff(self.offset)
+    blocks: Blocks
+    partners: Spool
+
+    def visit(self, work: Callable[[np.ndarray, np.ndarray, slice], None]) -> None:
+        """Call work(offset, partner, rows) for each block."""
+
+        def call(block: int) -> None:
+            work(self.blocks.offset_in(block), self.partners[block][0], self.blocks.rows[block])
+
+        list(in_order(call, self.blocks.numbers))
+
+    def transposed(self, offset: np.ndarray, workspace: Workspace) -> Side:
+        """The other side, whose offsets are known."""
+        grouping, partners = Grouping(offset, workspace), workspace.spool()
+        grouping.fill(
+            lambda i: (*self.partners[i], self.blocks.row_of_events(i)), self.blocks.numbers
+        )
+        for columns in in_order(grouping.take, grouping.blocks.numbers):
+            partners.add(*columns)
+        return Side(grouping.blocks, partners)
 
     def volumes(self, label: np.ndarray, labels: int) -> np.ndarray:
-        return np.bincount(label, self.sizes, labels)
+        return volumes(self.blocks.offset, label, labels)
 
-    def follow(self, other: _Side, other_label: np.ndarray, labels: int) -> np.ndarray:
+    def follow(self, other: Side, other_label: np.ndarray, labels: int) -> np.ndarray:
         """For each row, the label that stands out among its partners."""
-        share = (other.volumes(other_label, labels) / len(self.partner)).astype(np.float32)
-        label = np.empty(len(self.offset) - 1, np.int32)
-
-        def cast(rows: slice) -> None:
-            vote(bounds(self.offset, rows), self.partner, other_label, share, _VOTERS, label[rows])
-
-        in_threads(cast, row_ranges(self.offset))
+        share = (other.volumes(other_label, labels) / self.blocks.events).astype(np.float32)
+        label = np.empty(self.blocks.row_count, np.int32)
+        self.visit(lambda *block: vote(*block[:2], other_label, share, label[block[2]]))
         return label
 
-    def stretches(self, order: np.ndarray, count: int) -> np.ndarray:
-        """Each row's part when the rows, in this order, are cut into parts of equal events."""
-        sizes, part = self.sizes[order], np.empty(len(order), np.int32)
-        part[order] = np.minimum(
-            (np.cumsum(sizes) - sizes / 2) * (count / len(self.partner)), count - 1
-        )
-        return part
+    def following_stretches(self, order: np.ndarray, other: Side, others: np.ndarray) -> np.ndarray:
+        """The order once each row has moved to the stretch of `others` with most of its partners.
+
+        Stretches hold equal events on both sides, so this also lines up the ranks' two ranges.
+        """
+        count = max(_FEWEST_STRETCHES, self.blocks.events // _EVENTS_PER_STRETCH)
+        wanted = self.follow(other, stretches(other.blocks.offset, others, count), count)
+        return _sorted_by(looked_up(wanted, order), order)
+
+    def heads(self) -> tuple[np.ndarray, np.ndarray]:
+        """The offsets and partners of each row's first events."""
+        sizes = np.diff(self.blocks.offset).clip(0, _LINKED_EVENTS)
+        longer = len(sizes) - np.cumsum(np.bincount(sizes))[:-1]
+        most = max(2, np.searchsorted(np.cumsum(longer), _ALL_LINKED_EVENTS, "right"))
+        offset = offsets_of(sizes.clip(0, most))
+        head = np.empty(offset[-1], np.int32)
+
+        def copy(whole: np.ndarray, partner: np.ndarray, rows: slice) -> None:
+            copy_heads(whole, partner, offset[rows.start : rows.stop + 1], head)
+
+        self.visit(copy)
+        return offset, head
 
 
-def locality_order(
-    offset: np.ndarray, partner: np.ndarray, node_count: int
-) -> tuple[np.ndarray, np.ndarray]:
+def locality_order(cascades: Side, nodes: Side) -> tuple[np.ndarray, np.ndarray]:
     """The cascades, and the nodes that have events, each in their new order."""
-    cascades = _Side(offset, partner)
-    nodes = _Side(*transposed(offset, partner, node_count)[:2])
-    cascade_label, node_label = _small_clusters(cascades, nodes)
-    place = _places_on_line(cascades, nodes, cascade_label, node_label)
-    cascade_order, node_order = _sorted_by(place[cascade_label]), _sorted_by(place[node_label])
-
-    # Stretches hold equal events on both sides, so this also lines up the ranks' two ranges.
-    count = max(_FEWEST_STRETCHES, len(partner) // _EVENTS_PER_STRETCH)
-    wanted = cascades.follow(nodes, nodes.stretches(node_order, count), count)
-    cascade_order = cascade_order[_sorted_by(wanted[cascade_order])]
-    wanted = nodes.follow(cascades, cascades.stretches(cascade_order, count), count)
-    node_order = node_order[_sorted_by(wanted[node_order])]
-    return cascade_order, node_order[nodes.sizes[node_order] > 0]
+    labels = _small_clusters(cascades, nodes)
+    place = _places_on_line(cascades, nodes, *labels)
+    cascade_order, node_order = (_sorted_by(looked_up(place, label)) for label in labels)
+    del labels, place
+    cascade_order = cascades.following_stretches(cascade_order, nodes, node_order)
+    node_order = nodes.following_stretches(node_order, cascades, cascade_order)
+    offset = nodes.blocks.offset
+    return cascade_order, node_order[(offset[1:] > offset[:-1])[node_order]]
 
 
-def _sorted_by(keys: np.ndarray) -> np.ndarray:
-    """A stable argsort of small integers, in linear time."""
-    rows = np.arange(len(keys) + 1)
-    return transposed(rows, keys.astype(np.int32, copy=False), int(keys.max()) + 1)[1]
+def _sorted_by(keys: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    """A stable argsort of small integers, in linear time; or `rows` in that order."""
+    rows = np.arange(len(keys), dtype=np.int32) if rows is None else rows
+    return grouped(keys, offsets_of(counts_of(keys, keys.max() + 1)), [rows])[0]
 
 
-def _small_clusters(cascades: _Side, nodes: _Side) -> tuple[np.ndarray, np.ndarray]:
+def _small_clusters(cascades: Side, nodes: Side) -> tuple[np.ndarray, np.ndarray]:
     """Labels without gaps, each held by at least one cascade."""
-    labels = len(cascades.offset) - 1
+    labels = cascades.blocks.row_count
     cascade_label = np.arange(labels, dtype=np.int32)
     node_label = nodes.follow(cascades, cascade_label, labels)
     for _ in range(_PASSES - 1):
         cascade_label = cascades.follow(nodes, node_label, labels)
         node_label = nodes.follow(cascades, cascade_label, labels)
-    dense = (
-        (np.cumsum(np.bincount(cascade_label, minlength=labels) > 0) - 1).clip(0).astype(np.int32)
-    )
-    return dense[cascade_label], dense[node_label]
+    dense = (np.cumsum(counts_of(cascade_label, labels) > 0, dtype=np.int32) - 1).clip(0)
+    return looked_up(dense, cascade_label), looked_up(dense, node_label)
 
 
 def _places_on_line(
-    cascades: _Side, nodes: _Side, cascade_label: np.ndarray, node_label: np.ndarray
+    cascades: Side, nodes: Side, cascade_label: np.ndarray, node_label: np.ndarray
 ) -> np.ndarray:
     members = np.bincount(cascade_label)
     volume = cascades.volumes(cascade_label, len(members)) + nodes.volumes(node_label, len(members))
     links = contract(
-        cascades.offset,
-        cascades.partner,
+        *cascades.heads(),
         None,
         _sorted_by(cascade_label),
         offsets_of(members),
@@ -120,7 +147,7 @@ def _places_on_line(
         links = contract(*links, order, offsets_of(np.bincount(group)), group, _LINKS)
     place = np.arange(len(volume), dtype=np.int32)
     for group, order in reversed(levels):
-        order = order[_sorted_by(place[group[order]])]
+        order = _sorted_by(place[group[order]], order)
         place = np.empty(len(order), np.int32)
         place[order] = np.arange(len(order))
     return place

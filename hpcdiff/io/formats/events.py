@@ -1,25 +1,25 @@
-"""Cascades from files in any format, or from tables and matrices in memory."""
+"""Events from files in any format, or from a table in memory."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
-from hpcdiff.aliases import PathLike, SparseMatrix, TableSource
+from hpcdiff.aliases import TableSource
 from hpcdiff.durations import SECONDS
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.arranging.build import arrange
 from hpcdiff.io.formats.gdelt import Recording, is_gdelt
 from hpcdiff.io.formats.line_formats import LineFile, detect_line_format, line_batches
-from hpcdiff.io.formats.line_ids import name_cascades
+from hpcdiff.io.formats.line_ids import line_numbers
 from hpcdiff.io.read_options import LINE_FORMATS, ReadOptions
-from hpcdiff.io.storage.cascades import CascadeData
 from hpcdiff.io.storage.hdf5 import is_hdf5
 from hpcdiff.io.tables.batches import Batch, file_batches, is_json, is_parquet, memory_batches
+from hpcdiff.io.tables.collectors import Facts
 from hpcdiff.io.tables.fields import Field, find_named
-from hpcdiff.io.tables.files import as_paths, sample_lines
+from hpcdiff.io.tables.files import Span, as_paths, next_line, sample_lines
 from hpcdiff.io.tables.layout import find_layout
 from hpcdiff.io.tables.reader import Table, collect, with_choices
 
@@ -37,9 +37,16 @@ _FIELDS = (
 )
 _NAMELESS = {"lines", "user-time", "seed-first", "netinf"}  # Their cascades have no ids.
 # Files of one family can form one data set.
-_FAMILIES = ({"table", "gdelt", "infopath", "tag-first"}, _NAMELESS, {"deephawkes"})
+_FAMILIES = ({"table", "gdelt", "infopath", "tag-first", "matrix"}, _NAMELESS, {"deephawkes"})
 _MOMENT = re.compile(r"1\d{9}(\d{3})?(\.\d+)?|\d{4}-\d\d-\d\d.*")
 _GIVE_COLUMNS = "give the positions with --cascade-column, --node-column and --time-column"
+
+
+def require_one_family(formats: set[str]) -> str:
+    """Returns their names."""
+    names = " and ".join(sorted(formats)) or "table"
+    require(any(formats <= f for f in _FAMILIES), f"{names} files cannot form one data set")
+    return names
 
 
 class EventSource:
@@ -51,10 +58,7 @@ class EventSource:
         self.chosen = any(field.chosen is not None for field in self.fields)
         self.formats = {path: options.format or self._detect(path) for path in self.paths or []}
         self.found = set(filter(None, self.formats.values()))
-        self.name = " and ".join(sorted(self.found)) or "table"
-        require(
-            any(self.found <= f for f in _FAMILIES), f"{self.name} files cannot form one data set"
-        )
+        self.name = require_one_family(self.found)
         has_columns = self.found <= {"table", "gdelt"}
         require(has_columns or not self.chosen, f"the {self.name} format has no columns to choose")
         self.nameless = bool(self.found & _NAMELESS)
@@ -79,24 +83,30 @@ class EventSource:
         file = detect_line_format(path, sample, self.options)
         return file.format if file else "table"
 
-    def batches(self, paths: list[Path] | None = None) -> Iterator[Batch]:
-        """Of all the files, or only of these."""
-        parts = map(self._file_batches, self.formats if paths is None else paths)
+    def cut(self, path: Path, offset: int) -> int | None:
+        """Where a second rank can take over near this byte, if it can."""
+        if self.formats[path] not in ("table", "gdelt"):
+            return None
+        return offset if is_parquet(path) else next_line(path, self.options, offset)
+
+    def batches(self, share: Iterable[tuple[Path, Span]]) -> Iterator[Batch]:
+        """Of these pieces of the files, or of the table."""
+        parts = (self._file_batches(path, span) for path, span in share)
         # DeepHawkes's files write -1 for a root that they do not know.
         nobody = [*(self.options.placeholder or []), *["-1"] * ("deephawkes" in self.found)]
         for part in parts if self.paths else [memory_batches(self.source, self.fields)]:
             yield from (batch.without_placeholders(self.fields, nobody) for batch in part)
 
-    def _file_batches(self, path: Path) -> Iterator[Batch]:
+    def _file_batches(self, path: Path, span: Span) -> Iterator[Batch]:
         form, options = self.formats[path], self.options
         if form == "gdelt":
-            return self.recording.batches(path, self.fields)
+            return self.recording.batches(path, self.fields, span)
         if form in LINE_FORMATS:
             file = detect_line_format(path, sample_lines(path, options), options, [form])
             return line_batches(file or LineFile(path, form, options))
         if any(field.chosen is None for field in self.fields) and not is_parquet(path):
             self._refuse_unclear_columns(path)
-        return file_batches(path, self.fields, options)
+        return file_batches(path, self.fields, options, span)
 
     def _refuse_unclear_columns(self, path: Path) -> None:
         sample = sample_lines(path, self.options)
@@ -110,6 +120,39 @@ class EventSource:
         if timed and 3 not in timed and self.options.time_column is None:
             problem = f"column {timed[0]} looks like the time, and column 3 does not"
             raise HpcdiffError(f"{path} has no header; {problem}; {_GIVE_COLUMNS}")
+
+    def part(self, batches: Iterable[Batch], known: Facts) -> Table:
+        """A cascade, a node and a time for each event of some of the batches."""
+        if self.found == {"deephawkes"}:
+            return self._deephawkes_part(batches, known)
+        table = collect(batches, self.fields, self.options, known)
+        if self.nameless and table.rows:
+            self._number_cascades(table)
+        return table
+
+    def _deephawkes_part(self, batches: Iterable[Batch], known: Facts) -> Table:
+        unit, fields = self.options.time_unit, [*self.fields, Field("delay", "number")]
+        table = collect(batches, fields, replace(self.options, time_unit=None), known)
+        if table.rows and not table.doubt:
+            table.require(table["delay"] >= 0, "a time since publication is negative")
+            problem = "publication times are dates; name the delays' unit with --time-unit"
+            require(unit or not table.dated, problem)
+            scale = SECONDS[str(unit)] if table.dated else 1
+            table.columns["time"] += table.columns.pop("delay") * scale
+            table.time_unit = table.time_unit or unit
+        return table
+
+    def _number_cascades(self, table: Table) -> None:
+        """Each line is a cascade."""
+        files = {str(path): number for number, path in enumerate(self.formats)}
+        starts, ids = [], []
+        for first_row, origin in zip(table.first_rows, table.origins, strict=True):
+            changes = np.flatnonzero(np.diff(origin.numbers, prepend=0))
+            starts.append(first_row + changes)
+            ids.append(line_numbers(files[origin.source], np.asarray(origin.numbers)[changes]))
+        sizes = np.diff(np.concatenate(starts), append=table.rows)
+        table.id_text["cascade"] = pa.concat_arrays(ids)
+        table.columns["cascade"] = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
     def report(self, table: Table) -> dict[str, object]:
         """`table` has counted all the batches."""
@@ -133,69 +176,3 @@ class EventSource:
             f"{table.origins[0].source}: with columns 1, 2 and 3 as cascade, node and time, "
             f"{(sizes == 1).sum():,} of {len(sizes):,} cascades have one event; {_GIVE_COLUMNS}",
         )
-
-
-def read_events(
-    source: TableSource | SparseMatrix, options: ReadOptions, line_ids: PathLike | None = None
-) -> CascadeData:
-    events = EventSource(source, options)
-    require(events.nameless or not line_ids, "--line-ids is for formats without cascade ids")
-    if hasattr(source, "tocoo"):
-        return _from_matrix(source.tocoo(), options)
-    if events.found == {"deephawkes"}:
-        table = _read_deephawkes(events)
-    else:
-        table = collect(events.batches(), events.fields, options)
-    require(table.rows, f"{events.paths[0] if events.paths else 'the table'} has no events")
-    if events.nameless:
-        _name_cascades(table, line_ids)
-    ids = table.id_text["cascade"], table.id_text["node"]
-    data = arrange(*ids, table.columns, table.time_unit, events.report(table))
-    events.require_sense(table, np.diff(data.cascades.offset))
-    if events.recording.stamps and table.dated:
-        early = events.recording.began_earlier(data.cascades.id)
-        report = {**data.report, "began_earlier": int(early.sum()), **events.recording.gaps()}
-        return replace(data, began_earlier=early, report=report)
-    return data
-
-
-def _read_deephawkes(events: EventSource) -> Table:
-    unit, fields = events.options.time_unit, [*events.fields, Field("delay", "number")]
-    table = collect(events.batches(), fields, replace(events.options, time_unit=None))
-    if table.rows:
-        table.require(table["delay"] >= 0, "a time since publication is negative")
-        known = unit or not table.dated
-        require(known, "publication times are dates; name the delays' unit with --time-unit")
-        table.columns["time"] += table.columns.pop("delay") * (
-            SECONDS[str(unit)] if table.dated else 1
-        )
-        table.time_unit = table.time_unit or unit
-    return table
-
-
-def _name_cascades(table: Table, line_ids: PathLike | None) -> None:
-    """Each line is a cascade."""
-    starts, files, numbers = [], [], []
-    for first_row, origin in zip(table.first_rows, table.origins, strict=True):
-        changes = np.flatnonzero(np.diff(origin.numbers, prepend=0))
-        starts.append(first_row + changes)
-        numbers.append(np.asarray(origin.numbers)[changes])
-        files += [origin.source] * len(changes)
-    start = np.concatenate(starts)
-    ids = name_cascades(table.id_text["node"], table["node"], table["time"], start)
-    sizes = np.diff(start, append=table.rows)
-    table.id_text["cascade"] = ids
-    table.columns["cascade"] = np.repeat(np.arange(len(ids), dtype=np.int32), sizes)
-    if line_ids:
-        from hpcdiff.io.tables.writer import write_table
-
-        write_table(line_ids, {"cascade": ids, "file": files, "line": np.concatenate(numbers)})
-
-
-def _from_matrix(matrix: SparseMatrix, options: ReadOptions) -> CascadeData:
-    """Every stored entry is an event, a stored 0 included. Ids are row and column numbers."""
-    rows, cascade = np.unique(matrix.row, return_inverse=True)
-    columns, node = np.unique(matrix.col, return_inverse=True)
-    report = {"format": "matrix", "events_read": len(matrix.data)}
-    events = {"cascade": cascade, "node": node, "time": matrix.data}
-    return arrange(rows, columns, events, options.time_unit, report)

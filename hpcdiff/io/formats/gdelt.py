@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.ids import as_text, matches, to_numbers
+from hpcdiff.io.formats.coverage import QUARTER_SECONDS, Coverage
+from hpcdiff.io.ids import as_text, matches, take, to_numbers
 from hpcdiff.io.read_options import ReadOptions
 from hpcdiff.io.tables.batches import Batch, file_batches, text_batches
 from hpcdiff.io.tables.collectors import not_utf8
 from hpcdiff.io.tables.fields import Field, place_fields, plain_name
-from hpcdiff.io.tables.files import NOT_UTF8, sample_lines
+from hpcdiff.io.tables.files import NOT_UTF8, Span, sample_lines
 from hpcdiff.io.tables.layout import Layout
 from hpcdiff.io.tables.reader import read_table
 
@@ -23,8 +24,6 @@ _HEADER = "GlobalEventID", "EventTimeDate", "MentionTimeDate", "MentionType", "M
 _POSITIONS = {"cascade": 0, "node": 4, "time": 2, "began": 1}
 _WIDTH = 16
 _ROW = re.compile(r'"?\d+"?([\t,;])("?\d{14}"?\1){2}"?\d"?\1')
-_QUARTER_SECONDS = 900
-_LISTED_GAPS = 5
 
 
 def is_gdelt(sample: Sequence[str]) -> bool:
@@ -40,7 +39,7 @@ class Recording:
         self.stamps: set[str] = set()
         self.doubtful: list[pa.Table] = []  # cascades that began at none of the stamps till then
 
-    def batches(self, path: Path, fields: Sequence[Field]) -> Iterator[Batch]:
+    def batches(self, path: Path, fields: Sequence[Field], span: Span) -> Iterator[Batch]:
         """Native files, or ones saved again as any table. Mentions with no source are dropped."""
         fields = [
             replace(
@@ -52,9 +51,11 @@ class Recording:
         if first and first[1] == "\t" and '"' not in first[0]:
             places = place_fields(fields, _HEADER, _WIDTH, str(path))
             plain = replace(self.options, quotes=False)
-            batches = text_batches(path, Layout("\t", _WIDTH, ragged=True), fields, places, plain)
+            batches = text_batches(
+                path, Layout("\t", _WIDTH, ragged=True), fields, places, plain, span
+            )
         else:
-            batches = file_batches(path, fields, self.options)
+            batches = file_batches(path, fields, self.options, span)
         for batch in batches:
             for name in batch.columns.keys() & {"time", "began"}:
                 if (bad := not_utf8(as_text(batch.columns[name]))).any():
@@ -65,38 +66,36 @@ class Recording:
             if "began" in batch.columns:
                 ids, began = as_text(batch.columns["cascade"]), as_text(batch.columns.pop("began"))
                 unseen = as_text(list(set(began.unique().to_pylist()) - self.stamps - {None, ""}))
-                self.doubtful.append(
-                    pa.table([ids, began], ["id", "began"]).filter(pc.is_in(began, unseen))
-                )
+                pairs = pa.table([ids, began], ["id", "began"]).filter(pc.is_in(began, unseen))
+                self.doubtful += [_distinct(pairs)] if len(pairs) else []
             named = matches(as_text(batch.columns["node"]).fill_null(""), ".")
             yield batch.without(~named, "dropped_without_source")
+
+    def merge(self, other: Recording) -> None:
+        self.stamps |= other.stamps
+        self.doubtful += other.doubtful
 
     def _quarters(self, stamps: object) -> np.ndarray:
         name = "EventTimeDate"  # Any other stamp was checked as an event's time.
         table = read_table({name: stamps}, [Field(name, "time")], self.options)
         require(table.dated, f"the {name} of a mention is not a date-time")
-        return (table[name] // _QUARTER_SECONDS).astype(np.int64)
+        return (table[name] // QUARTER_SECONDS).astype(np.int64)
 
-    def began_earlier(self, cascade_ids: pa.Array) -> np.ndarray:
-        """Whether each began in a quarter hour that no file records."""
-        early = as_text(list[str]())
-        if any(map(len, self.doubtful)):
-            ids, began = pa.concat_tables(self.doubtful).columns
-            stamps = began.unique()
-            unseen = ~np.isin(self._quarters(stamps), self._quarters(list(self.stamps)))
-            early = ids.filter(pc.is_in(began, stamps.filter(unseen))).combine_chunks()
-        return to_numbers(pc.is_in(cascade_ids, early).cast(pa.uint8()), bool)
+    def coverage(self) -> Coverage | None:
+        if not self.stamps:
+            return None
+        quarters = self._quarters(list(self.stamps))
+        if not self.doubtful:
+            return Coverage(quarters)
+        ids, began = (c.combine_chunks() for c in pa.concat_tables(self.doubtful).columns)
+        stamps = began.dictionary_encode()
+        began = self._quarters(stamps.dictionary)[to_numbers(stamps.indices, np.int32)]
+        return Coverage(quarters, ids, began)
 
-    def gaps(self) -> dict[str, object]:
-        """The quarter hours with no mention, between the first and the last."""
-        recorded = np.unique(self._quarters(list(self.stamps)))
-        lengths = np.diff(recorded) - 1
-        longest = np.argsort(-lengths, kind="stable")[: min(_LISTED_GAPS, (lengths > 0).sum())]
-        starts = ((recorded[longest] + 1) * _QUARTER_SECONDS).astype("datetime64[s]")
-        listed = [
-            {"from": str(s), "quarter_hours": int(n)}
-            for s, n in zip(starts, lengths[longest], strict=True)
-        ]
-        return {"missing_quarter_hours": int(lengths.sum())} | (
-            {"longest_gaps": listed} if listed else {}
-        )
+
+def _distinct(pairs: pa.Table) -> pa.Table:
+    ids, began = (
+        to_numbers(c.combine_chunks().dictionary_encode().indices, np.int32) for c in pairs.columns
+    )
+    _, first = np.unique(ids.astype(np.int64) << 32 | began, return_index=True)
+    return take(pairs, first)

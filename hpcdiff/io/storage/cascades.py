@@ -13,6 +13,7 @@ from hpcdiff.errors import require
 from hpcdiff.io.storage.hdf5 import create_file, open_file, read_text, to_json, write_text
 from hpcdiff.io.storage.inspection import TIME_UNITS, Inspection, declare_kind
 from hpcdiff.parallel.world import World
+from hpcdiff.report import Report
 
 
 def _declaration(file: Inspection) -> None:
@@ -31,6 +32,10 @@ def _declaration(file: Inspection) -> None:
     file.sums({"cascades/delay": 1, "nodes/delay": -1}, 0)
     if "cascades/began_earlier" in file:
         file.shape("cascades/began_earlier", np.bool, rows["cascades"])
+    if "coverage" in file:
+        file.array("coverage/quarter", np.int64, None)
+        (early,) = file.array("coverage/cascade", np.int64, None, low=0, below=rows["cascades"])
+        file.array("coverage/began", np.int64, early)
     if "truth" in file:
         unreached = file.text("truth/unreached_id")
         nodes = rows["nodes"] + unreached
@@ -101,19 +106,31 @@ def create_cascades(
 ) -> Iterator[h5py.File]:
     """Write a data file, to which the block may add more, such as a true network."""
     with create_file(path, KIND, parameters, seed) as file:
-        for name, rows in ("cascades", data.cascades), ("nodes", data.nodes):
-            write_text(file, f"{name}/id", rows.id)
-            for column in "offset", "partner", "delay":
-                file[f"{name}/{column}"] = getattr(rows, column)
-        file["cascades/time"] = data.time
-        if data.began_earlier is not None:
-            file["cascades/began_earlier"] = data.began_earlier
-        file.attrs.update(
-            time_unit=data.time_unit or "",
-            fingerprint=data.fingerprint,
-            report=to_json(data.report),
-        )
+        write_cascades(file, data)
         yield file
+
+
+def write_cascades(file: h5py.File, data: CascadeData) -> None:
+    """All but the columns that were made in this file."""
+    columns = {"cascades/time": data.time, "cascades/began_earlier": data.began_earlier}
+    for side, rows in ("cascades", data.cascades), ("nodes", data.nodes):
+        write_text(file, f"{side}/id", rows.id)
+        columns |= {
+            f"{side}/{name}": getattr(rows, name) for name in ("offset", "partner", "delay")
+        }
+    for name, column in columns.items():
+        if isinstance(column, np.ndarray):
+            file[name] = column
+        elif column is not None and name not in file:
+            file.copy(column, name)
+    file.attrs.update(
+        time_unit=data.time_unit or "", fingerprint=data.fingerprint, report=to_json(data.report)
+    )
+
+
+def summarise(data: CascadeData) -> Report:
+    sizes = {"events": data.events, "cascades": len(data.cascades), "nodes": len(data.nodes)}
+    return Report(sizes, time_unit=data.time_unit, **data.report)
 
 
 def copy_additions(path: PathLike, target: h5py.File) -> None:

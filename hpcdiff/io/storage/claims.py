@@ -102,6 +102,11 @@ def claimed(output: PathLike, world: World) -> Iterator[Claim]:
         claim.release()
 
 
+def claimed_outputs(folder: Path, prefix: str) -> list[Path]:
+    """Those with this start to their names that some job, alive or not, has claimed."""
+    return [folder / claim.name.partition("-")[2] for claim in folder.glob(f".claim-{prefix}*")]
+
+
 def _owner(text: str) -> dict[str, object]:
     """Empty if its job has not yet written it, or died first."""
     with suppress(ValueError, TypeError):

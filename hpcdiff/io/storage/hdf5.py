@@ -21,6 +21,8 @@ from hpcdiff.version import __version__
 
 FORMAT_VERSION = 1
 
+_TEXT_BYTES_AT_ONCE = 1 << 22
+
 # Large files that were found sound, since a command may open one many times.
 _SOUND: set[tuple[int, ...]] = set()
 _WORTH_REMEMBERING_BYTES = 2**22
@@ -147,12 +149,19 @@ def write_text(group: h5py.Group, name: str, texts: ArrayLike) -> None:
     lengths, data = _utf8(texts)
     width = int(lengths.max(initial=1))
     # Fixed width is far faster to write and read, unless a few long texts would bloat it.
-    if width * len(lengths) <= 2 * len(data) + 32 * len(lengths):
-        padded = np.zeros((len(lengths), width), np.uint8)
-        padded[np.arange(width) < lengths[:, None]] = data
-        group[name] = padded.view(h5py.string_dtype("utf-8", width))[:, 0]
-    else:
-        group.create_dataset(name, data=read_text(texts), dtype=h5py.string_dtype("utf-8"))
+    fixed = width * len(lengths) <= 2 * len(data) + 32 * len(lengths)
+    kind = h5py.string_dtype("utf-8", width if fixed else None)
+    column = group.create_dataset(name, lengths.shape, kind)
+    step = _TEXT_BYTES_AT_ONCE // (width if fixed else 64) + 1
+    for start in range(0, len(lengths), step):
+        rows = slice(start, start + step)
+        if fixed:
+            filled = np.arange(width) < lengths[rows, None]
+            padded = np.zeros(filled.shape, np.uint8)
+            padded[filled], data = np.split(data, [lengths[rows].sum()])
+            column[rows] = padded.view(kind)[:, 0]
+        else:
+            column[rows] = read_text(texts, rows)
 
 
 def _utf8(texts: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.ids import as_arrow, as_text, from_buffers, has_any_byte, matches, take, to_numbers
 from hpcdiff.io.read_options import BLANKS, FileOptions
 from hpcdiff.io.tables.fields import Field
-from hpcdiff.io.tables.files import read_blocks, sample_lines, starts_with
+from hpcdiff.io.tables.files import BLOCK_BYTES, WHOLE, Span, read_blocks, sample_lines, starts_with
 from hpcdiff.io.tables.layout import Layout, find_layout
 from hpcdiff.io.tables.split_times import CLOCK, place_split_times, with_whole_times
 from hpcdiff.progress import note
@@ -107,12 +107,14 @@ def _placed(
     return places, headings
 
 
-def file_batches(path: Path, fields: Sequence[Field], options: FileOptions) -> Iterator[Batch]:
+def file_batches(
+    path: Path, fields: Sequence[Field], options: FileOptions, span: Span = WHOLE
+) -> Iterator[Batch]:
     try:
         if is_parquet(path):
-            yield from _parquet_batches(path, fields)
+            yield from _parquet_batches(path, fields, span)
         elif is_json(sample := sample_lines(path, options)):
-            yield from _json_batches(path, fields, sample, options)
+            yield from _json_batches(path, fields, sample, options, span)
         elif layout := find_layout(sample, fields, options, path):
             heads = list(zip(*layout.rows, strict=True)) or [()] * layout.width
             # Separators that end every line make no column for an optional field.
@@ -120,10 +122,10 @@ def file_batches(path: Path, fields: Sequence[Field], options: FileOptions) -> I
             while len(heads) > least and not any(heads[-1]):
                 heads.pop()
             places, headings = _placed(fields, layout.header, heads, path)
-            if layout.doubtful_header and all(f.chosen is None for f in fields):
+            if layout.doubtful_header and not span.start and all(f.chosen is None for f in fields):
                 line = layout.lines_above + (options.skip or 0)
                 note(f"{path}, line {line} is taken for a header; if it is a row, give --no-header")
-            for batch in text_batches(path, layout, fields, places, options):
+            for batch in text_batches(path, layout, fields, places, options, span):
                 yield replace(batch, headings=headings, doubtful_header=layout.doubtful_header)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise HpcdiffError(f"cannot read {path}: {error}") from error
@@ -135,6 +137,7 @@ def text_batches(
     fields: Sequence[Field],
     places: Mapping[str, int],
     options: FileOptions,
+    span: Span,
 ) -> Iterator[Batch]:
     slots = np.full(layout.width, -1, np.int32)
     slots[list(places.values())] = range(len(places))
@@ -148,7 +151,9 @@ def text_batches(
     # Semicolons come from the countries that write 1.250 for 1250.
     watched = [_Thousands(name) for name in valued if layout.separator == ";"]
     unused, rest = Counter(lines_above_table=above - header, header_lines=header), b""
-    for block in read_blocks(path, replace(options, skip=above)):
+    if span.start:
+        unused.clear()
+    for block in read_blocks(path, replace(options, skip=above), span=span):
         block = rest + block
         used, numbers, offsets, data, unused["empty_or_comment_lines"] = splitter.split(block)
         rest = block[used:]
@@ -171,7 +176,7 @@ def text_batches(
         cause += "; it holds a stray carriage return" * (b"\r" in rest.partition(b"\n")[0].strip())
     require(not rest, f"{path}, line {splitter.line}: {cause}")
     for column in watched:
-        require(not (column.bare and column.refusal), column.refusal)
+        require(not (column.refusal and (column.bare or span != WHOLE)), column.refusal)
 
 
 @dataclass
@@ -208,22 +213,23 @@ def _counted(
         )
 
 
-def _parquet_batches(path: Path, fields: Sequence[Field]) -> Iterator[Batch]:
+def _parquet_batches(path: Path, fields: Sequence[Field], span: Span) -> Iterator[Batch]:
     import pyarrow.parquet as pq
 
-    with pq.ParquetFile(path) as file:
+    with pq.ParquetFile(path, buffer_size=BLOCK_BYTES, pre_buffer=False) as file:
         names = file.schema_arrow.names
         heads = next(file.iter_batches(_EXAMPLE_ROWS), file.schema_arrow.empty_table()).columns
         places, headings = _placed(fields, names, heads, path)
         wanted = [names[column] for column in places.values()]
-        parts = (
-            part.select(wanted).columns for part in file.iter_batches(_BATCH_ROWS, columns=wanted)
-        )
+        size, count = path.stat().st_size, file.num_row_groups
+        groups = [i for i in range(count) if span.start <= i * size // count < (span.stop or size)]
+        batches = file.iter_batches(_BATCH_ROWS, groups, wanted) if groups else ()
+        parts = (part.select(wanted).columns for part in batches)
         yield from _counted(parts, path, places, headings)
 
 
 def _json_batches(
-    path: Path, fields: Sequence[Field], sample: Sequence[str], options: FileOptions
+    path: Path, fields: Sequence[Field], sample: Sequence[str], options: FileOptions, span: Span
 ) -> Iterator[Batch]:
     """Types are given, so that Arrow leaves ids such as 2024-01-01 alone, and other keys too."""
     import pyarrow.json as pj
@@ -248,7 +254,7 @@ def _json_batches(
     parsing = pj.ParseOptions(schema, unexpected_field_behavior="ignore")
     parts = (
         pj.read_json(pa.py_buffer(block), pj.ReadOptions(False, len(block)), parsing).columns
-        for block in read_blocks(path, options)
+        for block in read_blocks(path, options, span=span)
     )
     return _counted(parts, path, places, headings)
 

@@ -1,6 +1,7 @@
 """Turning a column's batches into one array of codes, numbers or text."""
 
 import unicodedata
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +17,17 @@ from hpcdiff.io.ids import (
     from_bytes,
     has_any_byte,
     matches,
-    sort_ids,
     text_buffers,
     to_numbers,
 )
-from hpcdiff.io.tables.dates import BadCell, from_digits, from_iso, from_timestamps, parse_dates
+from hpcdiff.io.tables.dates import (
+    ORDERS,
+    BadCell,
+    from_digits,
+    from_iso,
+    from_timestamps,
+    parse_dates,
+)
 from hpcdiff.io.tables.fields import MISSING, Field
 from hpcdiff.io.tables.files import NOT_UTF8
 from hpcdiff.io.tables.formulas import unguarded
@@ -35,6 +42,21 @@ _WHOLE = r"^(0|-?[1-9]\d{0,14})(\.0)?$|^\d(\.\d+)?[eE]\+0\d$|^$"  # pandas's 2.0
 _GROUPED = r"^\d{1,3}(\D\d{3})+(\.\d+)?$"
 _CLOCK = r"^(?:(?P<d>\d+) days?,? )?(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)$"
 _BLOCK_VALUES = 1 << 23
+_SPELLINGS = {"number", "date", "span", "sixties"}
+_CONFLICTS = (
+    *map(set, combinations(_SPELLINGS, 2)),
+    {"point", "comma"},
+    {"14 digits", "not 14 digits"},
+    {f"not {order}" for order in ORDERS},
+)
+
+# For each field, what its cells show of how its numbers, dates or ids are spelled.
+type Facts = dict[str, set[str]]
+
+
+def in_conflict(facts: set[str]) -> bool:
+    """Whether parts of a column that showed these may each have read it in their own way."""
+    return any(facts >= conflict for conflict in _CONFLICTS)
 
 
 class CellError(Exception):
@@ -132,23 +154,24 @@ class IdCollector(Collector):
             self._refuse(offsets[1:] == offsets[:-1], self.rows, "is empty")
         self._codes.extend(self._encoder.encode(offsets, data))
 
-    def finish(self, ids: pa.Array, new_code: np.ndarray, from_text: bool) -> np.ndarray:
+    def finish(
+        self, ids: pa.Array, new_code: np.ndarray | None, from_text: bool, with_gaps: bool
+    ) -> np.ndarray:
+        """`with_gaps` says whether the whole column `has_gaps`."""
         codes = self._codes.finish()
-        in_threads(lambda part: recode(codes[part], new_code), event_ranges(len(codes)))
+        if new_code is not None:
+            in_threads(lambda part: recode(codes[part], new_code), event_ranges(len(codes)))
         faults = {NOT_UTF8: not_utf8(ids)}
         if has_any_byte(ids, b"\0"):  # HDF5 would cut the id short.
             faults["holds a NUL character"] = matches(ids, r"\x00")
         if from_text and has_any_byte(ids, b"+"):
             cause = "has lost digits in a spreadsheet; format its column as text and save it again"
             faults[cause] = matches(ids, _SHORTENED)
-        if from_text and has_any_byte(ids, b"nN#") and _all_match(ids, f"{_WHOLE}|{MISSING}"):
-            missing = matches(ids, MISSING) & (
-                not self.field.blanks and not _all_match(ids, MISSING)
-            )
+        if with_gaps and not self.field.blanks:
+            missing = matches(ids, MISSING)
             word = ids[int(missing.argmax())].as_py()
-            faults[f"is missing among numbers; to drop such rows, give --placeholder '{word}'"] = (
-                missing
-            )
+            cause = f"is missing among numbers; to drop such rows, give --placeholder '{word}'"
+            faults[cause] = missing
         for cause, bad in faults.items():
             self._refuse(bad[codes] if bad.any() else bad, 0, cause)
         return codes
@@ -158,36 +181,42 @@ def _all_match(ids: pa.Array, pattern: str) -> bool:
     return all(matches(part, pattern).all() for part in (ids[:99], ids))
 
 
-def sorted_ids(encoder: Encoder, from_text: bool) -> tuple[pa.Array, np.ndarray]:
-    ids = from_buffers(*encoder.texts())
-    if from_text and has_any_byte(ids, b"'\xa0\xef"):
+def has_gaps(ids: pa.Array) -> bool:
+    """Whether all of a column's ids are whole numbers, but for words such as NA."""
+    numeric = has_any_byte(ids, b"nN#") and _all_match(ids, f"{_WHOLE}|{MISSING}")
+    return numeric and matches(ids, MISSING).any() and not _all_match(ids, MISSING)
+
+
+def tidied_ids(ids: pa.Array) -> pa.Array:
+    """All of a column's ids, without what other programs add to them in text files."""
+    if has_any_byte(ids, b"'\xa0\xef"):
         bare = pc.replace_substring_regex(ids.view(pa.large_binary()), _AMID_UNSEEN, rb"\1")
         ids = unguarded(bare.view(pa.large_string()))
-    if from_text and has_any_byte(ids, b"\xcc\xcd") and not not_utf8(ids).any():
+    if has_any_byte(ids, b"\xcc\xcd") and not not_utf8(ids).any():
         composed = as_text([unicodedata.normalize("NFC", name) for name in ids.to_pylist()])
         ids = pc.if_else(pc.is_in(composed, ids), composed, ids)  # é spelt in both ways
-    if from_text and has_any_byte(ids, b".+") and _all_match(ids, _WHOLE):
+    if has_any_byte(ids, b".+") and _all_match(ids, _WHOLE):
         numbers = pc.utf8_lpad(ids, 1, "0").cast(pa.float64())
         if not (to_numbers(numbers, float) % 1).any():
             ids = pc.if_else(
                 pc.binary_length(ids).cast(pa.bool_()), as_text(numbers.cast(pa.int64())), ids
             )
-    ids, new_code = sort_ids(ids)
-    return ids, np.arange(len(ids), dtype=np.int32) if new_code is None else new_code
+    return ids
 
 
 class NumberCollector(Collector):
     """Numbers; for a time field date-times too, and for a duration h:mm:ss or mm:ss."""
 
-    def __init__(self, field: Field, date_format: str | None) -> None:
+    def __init__(self, field: Field, date_format: str | None, facts: set[str]) -> None:
+        """`facts` are those known of the rest of the column, and gain what these cells show."""
         super().__init__(field)
+        self._facts = facts
         self._is_time = field.kind == "time"
         self._date_format = date_format if self._is_time else None
         self._values = _Growing(np.float64)
         # Unusual spellings wait for the end: only the whole column can settle their meaning.
         self._unread: list[tuple[np.ndarray, pa.Array]] = []
         self._first_row: dict[str, int] = {}  # of each spelling
-        self._has_point = False
 
     @property
     def spelling(self) -> str:
@@ -212,7 +241,8 @@ class NumberCollector(Collector):
 
     def _add_text(self, text: pa.Array) -> None:
         if not self._date_format and (values := _plain_numbers(text)) is not None:
-            self._has_point = self._has_point or has_any_byte(text, b".")
+            if "point" not in self._facts and has_any_byte(text, b"."):
+                self._facts.add("point")
             self._keep(values, "number")
         elif self._is_time and not self._date_format and (values := from_iso(text)) is not None:
             self._keep(values, "date")
@@ -243,7 +273,8 @@ class NumberCollector(Collector):
                 cell = text[bad.row].as_py()[:80]
                 message = f"the {self.field.name} {cell!r} {bad.cause}"
                 raise CellError(rows[bad.row], message) from None
-        if len(self._first_row) > 1:
+        self._facts.update(self._first_row)
+        if len(self._facts & _SPELLINGS) > 1:
             message = f"the {self.field.name} column mixes dates, clock times or bare numbers"
             raise CellError(max(self._first_row.values()), message)
         if self._is_time and "number" in self._first_row and time_unit is None:
@@ -259,7 +290,7 @@ class NumberCollector(Collector):
         if self.field.kind == "duration" and matches(text[:1], _CLOCK)[0]:
             (values, spelling), cause = _clock_spans(text), "is not of the form h:mm:ss"
         elif self._is_time and (self._date_format or not numeric):
-            values, spelling = parse_dates(text, self._date_format), "date"
+            values, spelling = parse_dates(text, self._date_format, self._facts), "date"
             cause = "is not a date-time in a known spelling; give its pattern with --date-format"
             if self._date_format:
                 cause = f"does not match the date format {self._date_format}"
@@ -270,8 +301,13 @@ class NumberCollector(Collector):
             values, spelling, cause = np.full(len(text), np.nan), "number", "is not a number"
             values[numbers] = to_numbers(pointed.filter(numbers).cast(pa.float64()), float)
             commas = matches(text, ",") & numbers
-            points = self._has_point or matches(text, r"\.")[numbers].any()
-            if commas.any() and (points or matches(text, _THOUSANDS)[commas].all()):
+            shown = {
+                "point": matches(text, r"\.")[numbers].any(),
+                "comma": commas.any(),
+                "decimal comma": commas.any() and not matches(text, _THOUSANDS)[commas].all(),
+            }
+            self._facts.update(fact for fact, holds in shown.items() if holds)
+            if commas.any() and ("point" in self._facts or "decimal comma" not in self._facts):
                 raise BadCell(commas.argmax(), "is ambiguous; write numbers without commas")
         if not np.isfinite(values).all():
             raise BadCell(np.argmin(np.isfinite(values)), cause)
@@ -281,14 +317,19 @@ class NumberCollector(Collector):
     def _dates_if_spelled(self, values: np.ndarray) -> np.ndarray:
         """Numbers such as 20150218230000 are dates; 20150218 could be either."""
         low, high = values.min(), values.max()
-        if low >= 1900e10 and high < 2100e10:
+        for length in 8, 12, 14:
+            unit = 10 ** (length - 4)
+            spelled = low >= 1900 * unit and high < 2100 * unit
+            if spelled and length < 14:
+                spelled = not np.isnan(from_digits(values * 10 ** (14 - length))).any()
+            self._facts.add(f"{length} digits" if spelled else f"not {length} digits")
+        if "not 14 digits" not in self._facts:
             dates = from_digits(values)
             self._refuse(np.isnan(dates), 0, "is not a valid YYYYMMDDhhmmss date-time")
             self._first_row = {"date": 0}
             return dates
-        for digits, pattern in (4, "%Y%m%d"), (8, "%Y%m%d%H%M"):
-            spelled = low >= 1900 * 10**digits and high < 2100 * 10**digits
-            if spelled and not np.isnan(from_digits(values * 10 ** (10 - digits))).any():
+        for length, pattern in (8, "%Y%m%d"), (12, "%Y%m%d%H%M"):
+            if f"not {length} digits" not in self._facts:
                 message = f"the {self.field.name} {values[0]:.0f} may be a date or a number"
                 raise CellError(0, f"{message}; give --date-format {pattern} or --time-unit")
         return values

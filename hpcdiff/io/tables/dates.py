@@ -59,8 +59,11 @@ def from_digits(numbers: np.ndarray) -> np.ndarray:
     return np.where(valid, days[index] * 86400 + hour * 3600 + minute * 60 + second, np.nan)
 
 
-def parse_dates(texts: pa.Array, date_format: str | None) -> np.ndarray:
-    """NaN for what is no date. `date_format` is one of ORDERS or a strptime pattern."""
+def parse_dates(texts: pa.Array, date_format: str | None, facts: set[str]) -> np.ndarray:
+    """NaN for what is no date. `date_format` is one of ORDERS or a strptime pattern.
+
+    `facts`, such as "not dmy", come from the rest of the column, and gain what these texts show.
+    """
     if date_format is not None and date_format not in ORDERS:
         return _all_by_pattern(texts, date_format)
     if re.match(_YEAR_LAST, texts[0].as_py()):
@@ -78,9 +81,19 @@ def parse_dates(texts: pa.Array, date_format: str | None) -> np.ndarray:
     clock = np.where(timed, hour * 3600 + seconds, np.where(np.isnan(hour), 0, np.nan))
     if date_format is not None:
         return days[list(ORDERS).index(date_format)] * 86400 + clock
-    failures = [np.isnan(reading).sum() for reading in days]
-    best, *rivals = (d for d, n in zip(days, failures, strict=True) if n == min(failures))
-    for rival in rivals if not min(failures) else []:
+    failures = {f"not {order}": np.isnan(d).sum() for order, d in zip(ORDERS, days, strict=True)}
+    fewest = min(failures.values())
+    if not fewest:
+        facts.update(fact for fact, count in failures.items() if count)
+        if facts >= failures.keys():
+            cause = "has its day, month and year in another order than other rows"
+            raise BadCell(np.argmax(np.isnan(days).any(axis=0)), cause)
+    best, *rivals = (
+        reading
+        for reading, (fact, count) in zip(days, failures.items(), strict=True)
+        if count == fewest and (fewest or fact not in facts)
+    )
+    for rival in rivals if not fewest else []:
         if (rival != best).any():
             raise BadCell(
                 np.argmax(rival != best),

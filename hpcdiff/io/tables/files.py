@@ -20,7 +20,7 @@ from compression import zstd
 from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.read_options import FileOptions
@@ -35,16 +35,35 @@ _OPENERS: dict[bytes, Any] = {
     b"\xfd7zXZ": lzma.open,
     b"\\(\xb5/\xfd": zstd.open,
 }
+_OLD_WORKBOOK, _ZIP = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
+_PACKED = _OLD_WORKBOOK, _ZIP, *_OPENERS
 _DAMAGE = zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstd.ZstdError, EOFError, RuntimeError
+
+
+class Span(NamedTuple):
+    """The bytes of a file that one rank reads. Past the start, lines are numbered wrongly."""
+
+    start: int = 0
+    stop: int | None = None
+
+
+WHOLE = Span()
+
+
+def _as_list(source: object) -> Any:
+    return source if isinstance(source, list | tuple) else [source]
+
+
+def names_files(source: object) -> bool:
+    return all(isinstance(name, str | os.PathLike) for name in _as_list(source))
 
 
 def as_paths(source: object) -> list[Path] | None:
     """The files that `source` names, a folder standing for those in it; None if it is data."""
-    named: Any = source if isinstance(source, list | tuple) else [source]
-    if not all(isinstance(name, str | os.PathLike) for name in named):
+    if not names_files(source):
         return None
     paths = []
-    for path in map(Path, named):
+    for path in map(Path, _as_list(source)):
         require(path.exists() or str(path) == "-", f"{path}: no such file")
         if path.is_dir():
             inside = [p for p in sorted(path.iterdir()) if p.is_file() and p.name[0] not in "._"]
@@ -76,9 +95,9 @@ def starts_with(path: Path, pattern: bytes) -> bool:
 
 
 def _open(path: Path, sheet: str | None) -> Any:
-    if starts_with(path, b"\xd0\xcf\x11\xe0"):
+    if starts_with(path, _OLD_WORKBOOK):
         return _sheet_as_csv(path, sheet)
-    if not starts_with(path, b"PK\x03\x04"):
+    if not starts_with(path, _ZIP):
         return next((o for magic, o in _OPENERS.items() if starts_with(path, magic)), open)(
             path, "rb"
         )
@@ -116,10 +135,29 @@ def _as_shown(cell: object) -> object:
     return cell
 
 
-def _chunks(path: Path, options: FileOptions, size: int) -> Iterator[bytes]:
+def _ends_lines_with_cr(start: bytes) -> bool:
+    return len(re.findall(rb"\r[^\s,;|]", start)) > start.count(b"\n")
+
+
+def next_line(path: Path, options: FileOptions, offset: int) -> int | None:
+    """Where a line starts soon after `offset`. None if the file must be read from its start."""
+    if options.encoding or options.skip or any(starts_with(path, magic) for magic in _PACKED):
+        return None
+    with path.open("rb") as file:
+        if _ends_lines_with_cr(file.read(BLOCK_BYTES)):
+            return None
+        file.seek(offset)
+        return file.tell() if file.readline(BLOCK_BYTES).endswith(b"\n") and file.peek() else None
+
+
+def _chunks(path: Path, options: FileOptions, size: int, span: Span) -> Iterator[bytes]:
     try:
         with _open(path, options.sheet) as stream:
-            chunks = iter(partial(stream.read, size), b"")
+            if span.start:
+                stream.seek(span.start)
+            chunks: Iterator[bytes] = iter(partial(stream.read, size), b"")
+            if stop := span.stop:
+                chunks = (stream.read(min(size, stop - at)) for at in range(span.start, stop, size))
             if options.encoding and not isinstance(stream, io.BytesIO):
                 chunks = map(str.encode, codecs.iterdecode(chunks, options.encoding))
             yield from chunks
@@ -129,15 +167,17 @@ def _chunks(path: Path, options: FileOptions, size: int) -> Iterator[bytes]:
         raise HpcdiffError(f"cannot read {path}: {error}") from error
 
 
-def read_blocks(path: Path, options: FileOptions, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+def read_blocks(
+    path: Path, options: FileOptions, size: int = BLOCK_BYTES, span: Span = WHOLE
+) -> Iterator[bytes]:
     """Blocks that each end with LF, without any byte-order mark or the lines to skip."""
     parts: list[bytes] = []
-    skip, old_mac = options.skip or 0, None
-    for chunk in _chunks(path, options, size):
+    skip, old_mac = (0, False) if span.start else (options.skip or 0, None)
+    for chunk in _chunks(path, options, size, span):
         if old_mac is None:
             require(chunk.count(0) <= len(chunk) // 16 + 1, f"{path} {NOT_UTF8}")
             chunk = chunk.removeprefix(codecs.BOM_UTF8)
-            old_mac = len(re.findall(rb"\r[^\s,;|]", chunk)) > chunk.count(b"\n")
+            old_mac = _ends_lines_with_cr(chunk)
         if old_mac:  # In any other file, a lone CR is a stray blank.
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if skip:
@@ -148,6 +188,7 @@ def read_blocks(path: Path, options: FileOptions, size: int = BLOCK_BYTES) -> It
             yield b"".join([*parts, memoryview(chunk)[:cut]])
             parts = []
         parts.append(chunk[cut:])
+    require(not (skip and span.stop), f"{path} was cut above its table")
     if rest := b"".join(parts):
         yield rest + b"\n"
 

@@ -12,15 +12,17 @@ import pyarrow as pa
 from hpcdiff._ext.ids import Encoder
 from hpcdiff.aliases import TableSource
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.ids import as_arrow, to_objects
+from hpcdiff.io.ids import as_arrow, from_buffers, sort_ids, to_objects
 from hpcdiff.io.read_options import FileOptions
 from hpcdiff.io.tables.batches import Batch, Origin, file_batches, memory_batches
 from hpcdiff.io.tables.collectors import (
     CellError,
+    Facts,
     IdCollector,
     NumberCollector,
     TextCollector,
-    sorted_ids,
+    has_gaps,
+    tidied_ids,
 )
 from hpcdiff.io.tables.fields import Field
 from hpcdiff.io.tables.files import as_paths
@@ -49,6 +51,8 @@ class Table:
         self.time_unit: str | None = None
         self.first_rows: list[int] = []  # of each batch
         self.origins: list[Origin] = []
+        self.facts: Facts = {}
+        self.doubt: str | None = None  # why a part's numbers cannot be read, if it stands alone
 
     def __getitem__(self, name: str) -> Any:
         return self.columns[name]
@@ -109,8 +113,17 @@ def read_table(
     return table
 
 
-def collect(batches: Iterable[Batch], fields: Sequence[Field], options: FileOptions) -> Table:
-    """Convert and join batches, whatever made them."""
+def collect(
+    batches: Iterable[Batch],
+    fields: Sequence[Field],
+    options: FileOptions,
+    known: Facts | None = None,
+) -> Table:
+    """Convert and join batches, whatever made them.
+
+    With what is `known` of a whole source, these are only a part of it. Its ids are then neither
+    tidied nor sorted, and a fault that other parts may clear up becomes its `doubt`.
+    """
     table, doubtful = Table(), list[Mapping[str, str]]()
     encoders: dict[str, Encoder] = defaultdict(Encoder)
     collectors: dict[str, Any] = {}
@@ -120,7 +133,8 @@ def collect(batches: Iterable[Batch], fields: Sequence[Field], options: FileOpti
             return IdCollector(field, encoders[field.space or field.name])
         if field.kind == "text":
             return TextCollector(field)
-        return NumberCollector(field, getattr(options, "date_format", None))
+        facts = table.facts[field.name] = set((known or {}).get(field.name, ()))
+        return NumberCollector(field, getattr(options, "date_format", None), facts)
 
     try:
         for batch in read_ahead(iter(batches)):
@@ -143,27 +157,46 @@ def collect(batches: Iterable[Batch], fields: Sequence[Field], options: FileOpti
                 except pa.ArrowException as error:
                     raise HpcdiffError(f"{source}: cannot read the {name}: {error}") from error
         if table.rows:
-            _finish(table, collectors, encoders, getattr(options, "time_unit", None))
+            _finish_ids(table, collectors, encoders, known)
+            _finish_others(table, collectors, getattr(options, "time_unit", None), known is None)
             _refuse_headings_as_ids(table, doubtful)
     except CellError as error:
         raise HpcdiffError(f"{table.where(error.row)}: {error.message}") from None
     return table
 
 
-def _finish(
-    table: Table, collectors: dict[str, Any], encoders: dict[str, Encoder], time_unit: str | None
+def _finish_ids(
+    table: Table, collectors: dict[str, Any], encoders: dict[str, Encoder], known: Facts | None
 ) -> None:
     from_text = all(origin.unit == "line" for origin in table.origins)
-    spaces = {space: sorted_ids(encoder, from_text) for space, encoder in encoders.items()}
-    table.time_unit = time_unit
+
+    def settled(encoder: Encoder) -> tuple[pa.Array, np.ndarray | None]:
+        ids = from_buffers(*encoder.texts())
+        return sort_ids(tidied_ids(ids) if from_text else ids) if known is None else (ids, None)
+
+    spaces = {space: settled(encoder) for space, encoder in encoders.items()}
     for name, collector in collectors.items():
         if isinstance(collector, IdCollector):
-            table.id_text[name], new_code = spaces[collector.field.space or name]
-            table.columns[name] = collector.finish(table.id_text[name], new_code, from_text)
-        elif isinstance(collector, TextCollector):
+            ids, new_code = spaces[collector.field.space or name]
+            gaps = from_text and has_gaps(ids) if known is None else "gaps" in known.get(name, ())
+            table.id_text[name] = ids
+            table.columns[name] = collector.finish(ids, new_code, from_text, gaps)
+
+
+def _finish_others(
+    table: Table, collectors: dict[str, Any], time_unit: str | None, is_whole: bool
+) -> None:
+    table.time_unit = time_unit
+    for name, collector in collectors.items():
+        if isinstance(collector, TextCollector):
             table.columns[name] = collector.finish()
-        else:
-            table.columns[name] = collector.finish(time_unit)
+        elif isinstance(collector, NumberCollector):
+            try:
+                table.columns[name] = collector.finish(time_unit)
+            except CellError as error:
+                if is_whole:
+                    raise
+                table.doubt = table.doubt or f"{table.where(error.row)}: {error.message}"
             table.spellings[name] = spelling = collector.spelling
             if collector.field.kind == "time" and spelling != "number":
                 require(
