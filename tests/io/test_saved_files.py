@@ -75,6 +75,9 @@ def read(tmp_path):
         *(packer.compress(CLEAN.encode()) for packer in (gzip, bz2, lzma, zstd)),
         workbook(empty=[], events=[("A title",), (), *TABLE]),
         "".join(json.dumps(record) + "\n\n" for record in RECORDS),
+        "".join(
+            json.dumps(r | {"time": [str, float][r["time"] % 2](r["time"])}) + "\n" for r in RECORDS
+        ),
         text_of(TABLE, end="\r\r\n"),
         text_of(TABLE, end="\r"),
         text_of(TABLE, "\r,"),
@@ -193,6 +196,7 @@ def test_durations_on_a_clock(read):
         ]
 
     assert durations("00:01:05", "1:00:00.5", "1 days 00:00:01").tolist() == [65, 3600.5, 86_401]
+    assert durations("0", "01:05", "1:01:05").tolist() == [0, 65, 3665]
     assert durations("01:05", duration_unit="s") == [65]
     assert durations("01:05", duration_unit="m") == [3900]
     with pytest.raises(HpcdiffError, match="--duration-unit"):

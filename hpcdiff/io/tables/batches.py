@@ -1,6 +1,7 @@
 """Any table as batches of Arrow columns that know which line or row they came from."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,10 +12,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hpcdiff._ext.cells import Fault, Splitter
 from hpcdiff.errors import HpcdiffError, require
-from hpcdiff.io.ids import as_arrow, as_text, from_buffers, has_any_byte, matches, take, to_numbers
+from hpcdiff.io.ids import (
+    as_arrow,
+    as_text,
+    from_buffers,
+    from_bytes,
+    has_any_byte,
+    matches,
+    take,
+    to_numbers,
+)
 from hpcdiff.io.read_options import BLANKS, FileOptions
 from hpcdiff.io.tables.fields import Field
 from hpcdiff.io.tables.files import BLOCK_BYTES, WHOLE, Span, read_blocks, sample_lines, starts_with
@@ -66,8 +77,6 @@ class Batch:
 
     def without_placeholders(self, fields: Sequence[Field], named: Sequence[str]) -> Batch:
         """Placeholders stand where an id is withheld, and would join strangers into one node."""
-        import pyarrow.compute as pc
-
         batch, nobody = self, [*PLACEHOLDERS, *filter(None, named)]
         for field in (f for f in fields if f.kind == "id" and not f.blanks):
             cells = batch.columns.get(field.name)
@@ -231,7 +240,7 @@ def _parquet_batches(path: Path, fields: Sequence[Field], span: Span) -> Iterato
 def _json_batches(
     path: Path, fields: Sequence[Field], sample: Sequence[str], options: FileOptions, span: Span
 ) -> Iterator[Batch]:
-    """Types are given, so that Arrow leaves ids such as 2024-01-01 alone, and other keys too."""
+    """Values are read as text, because ids must keep their digits and dumps mix 5 with "5"."""
     import pyarrow.json as pj
 
     heads: dict[str, list[object]] = {}
@@ -240,22 +249,15 @@ def _json_batches(
             for key, value in json.loads(line).items():
                 heads.setdefault(key, []).append(value)
     require(heads, f"{path} is JSON, but not JSON Lines: write one object on each line")
-    names, kinds = list(heads), {field.name: field.kind for field in fields}
-    places, headings = _placed(fields, names, heads.values(), path)
-
-    def kind(name: str, key: str) -> pa.DataType:
-        found = list in map(type, heads[key])
-        if found or not any(isinstance(value, int | float) for value in heads[key]):
-            return pa.list_(pa.string()) if found else pa.string()
-        whole = kinds.get(name) == "id" and float not in map(type, heads[key])
-        return pa.int64() if whole else pa.float64()
-
-    schema = pa.schema([(names[i], kind(name, names[i])) for name, i in places.items()])
+    places, headings = _placed(fields, list(heads), heads.values(), path)
+    keys = [list(heads)[column] for column in places.values()]
+    listed = {key for key in keys if list in map(type, heads[key])}
+    schema = pa.schema((k, pa.list_(pa.string()) if k in listed else pa.string()) for k in keys)
     parsing = pj.ParseOptions(schema, unexpected_field_behavior="ignore")
-    parts = (
-        pj.read_json(pa.py_buffer(block), pj.ReadOptions(False, len(block)), parsing).columns
-        for block in read_blocks(path, options, span=span)
-    )
+    number = rf'("(?:{"|".join(map(re.escape, keys))})"\s*:\s*)(-?\d[\d.eE+-]*?)(?:\.0+)?(\s*[,}}])'
+    blocks = (from_bytes([block]) for block in read_blocks(path, options, span=span))
+    texts = (pc.replace_substring_regex(b, number, r'\1"\2"\3')[0].as_buffer() for b in blocks)
+    parts = (pj.read_json(t, pj.ReadOptions(False, len(t)), parsing).columns for t in texts)
     return _counted(parts, path, places, headings)
 
 

@@ -38,7 +38,7 @@ _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 # No-break spaces, and the byte-order marks of files that were joined end to end.
 _AMID_UNSEEN = rb"(?s)^(?:\xc2\xa0|\xef\xbb\xbf)*(.+?)(?:\xc2\xa0)*$"
 _SHORTENED = r"^\d[.,](\d{1,5}E\+1[1-9]|\d+[eE]\+1[5-9])$"  # 1.23457E+17 stands for many ids.
-_WHOLE = r"^(0|-?[1-9]\d{0,14})(\.0)?$|^\d(\.\d+)?[eE]\+0\d$|^$"  # pandas's 2.0, R's 1e+05
+_WHOLE = r"^(0|-?[1-9]\d{0,14})(\.0+)?$|^\d(\.\d+)?[eE]\+0\d$|^$"  # pandas's 2.0, R's 1e+05
 _GROUPED = r"^\d{1,3}(\D\d{3})+(\.\d+)?$"
 _CLOCK = r"^(?:(?P<d>\d+) days?,? )?(?:(?P<h>\d+):)?(?P<m>\d+):(?P<s>[0-5]\d(?:\.\d+)?)$"
 _BLOCK_VALUES = 1 << 23
@@ -220,7 +220,7 @@ class NumberCollector(Collector):
 
     @property
     def spelling(self) -> str:
-        """ "number"; "date" or "span", which are in seconds; or "sixties", such as 01:05."""
+        """One of number; date or span, which are in seconds; and sixties, such as 01:05."""
         return next(iter(self._first_row), "number")
 
     def _add(self, cells: pa.Array) -> None:
@@ -287,7 +287,7 @@ class NumberCollector(Collector):
             matches(pointed[:1000], f"{_NUMBER}|{_GROUPED}").mean() >= 0.5
             and self.spelling != "date"
         )
-        if self.field.kind == "duration" and matches(text[:1], _CLOCK)[0]:
+        if self.field.kind == "duration" and matches(text[:1000], _CLOCK).any():
             (values, spelling), cause = _clock_spans(text), "is not of the form h:mm:ss"
         elif self._is_time and (self._date_format or not numeric):
             values, spelling = parse_dates(text, self._date_format, self._facts), "date"
@@ -336,7 +336,7 @@ class NumberCollector(Collector):
 
 
 def _clock_spans(text: pa.Array) -> tuple[np.ndarray, str]:
-    parts = pc.extract_regex(text, _CLOCK).flatten()
+    parts = pc.extract_regex(pc.replace_substring_regex(text, "^0$", "0:00"), _CLOCK).flatten()
     days, hours, minutes, seconds = (
         pc.utf8_lpad(part, 1, "0").cast(pa.float64()).to_numpy(zero_copy_only=False)
         for part in parts
