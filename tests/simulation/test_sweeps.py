@@ -308,7 +308,7 @@ def test_the_simulate_command(tmp_path):
     (tmp_path / "g.txt").write_text("# a comment\na b\nb c\nd b\n")
     command = "simulate", "ic", "--graph", "g.txt", "--p", 1, "--start", "a", "--runs", 3
     report = cli_json(*command, "--directed", "-o", "r.csv", "--save-reach", "n.csv", cwd=tmp_path)
-    assert report["graph"] == {"nodes": 4, "edges": 3, "directed": True}
+    assert report["graph"] == {"nodes": 4, "edges": 3, "directed": True, "lines_above_table": 1}
     runs = pd.read_csv(tmp_path / "r.csv")
     assert runs.iloc[:, :2].to_dict("list") == {"run": [0, 1, 2], "size": [3, 3, 3]}
     assert pd.read_csv(tmp_path / "n.csv")["probability"].tolist() == [1, 1, 1, 0]
