@@ -51,6 +51,10 @@ if TYPE_CHECKING:
     from hpcdiff.io.sources import import_data as import_data, read_cascades as read_cascades
     from hpcdiff.io.storage.cascades import CascadeData as CascadeData
     from hpcdiff.io.storage.truth import read_truth as read_truth
+    from hpcdiff.network.inference import (
+        InferredNetwork as InferredNetwork,
+        infer_network as infer_network,
+    )
     from hpcdiff.report import Report as Report
     from hpcdiff.simulation.engine import simulate as simulate, sweep as sweep
     from hpcdiff.simulation.results import Results as Results, read_results as read_results

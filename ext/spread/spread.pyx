@@ -114,6 +114,23 @@ cdef class Cascades:
                 run += 1
         return run
 
+    def run_from(self, uint64_t key, const int64_t[::1] offset, const int32_t[::1] starter):
+        """The size of a run from each starter[offset[run]:offset[run + 1]], in continuous time."""
+        cdef int64_t[::1] size = np.empty(offset.shape[0] - 1, np.int64)
+        cdef int32_t[:, ::1] nodes = np.empty((2, self.net.nodes + 1), np.int32)
+        cdef double[::1] time = np.empty(self.net.nodes + 1)
+        cdef int64_t run
+        cdef dice_t dice
+        own_starter = self.starter
+        own_time = self.start_time
+        self.keep, self.start_time = False, np.zeros(starter.shape[0])
+        for run in range(size.shape[0]):
+            self.starter = starter[offset[run]:offset[run + 1]]
+            dice = dice_of(&self.net, rng_stream(key, run))
+            size[run] = self.in_time(dice, &nodes[0, 0], &time[0], &nodes[1, 0])
+        self.starter, self.start_time = own_starter, own_time
+        return np.asarray(size)
+
     cdef int64_t in_steps(self, dice_t dice, int32_t* node, double* time,
                           int32_t* parent) noexcept nogil:
         cdef network_t net = self.net

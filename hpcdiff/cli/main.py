@@ -26,6 +26,7 @@ COMMANDS = {
     "neighbours": ("neighbours", "the nodes most like a given one"),
     "edges": ("edges", "the strongest links of a pairwise model"),
     "influence": ("influence", "rank nodes by influence in a pairwise model"),
+    "network": ("network", "infer who passes news to whom, how often and how fast"),
     "virality": ("virality", "predict how large new cascades will grow"),
     "simulate": ("simulate", "run a spreading model many times"),
     "sweep": ("sweep", "run a spreading model over a grid of parameters"),

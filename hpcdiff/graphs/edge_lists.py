@@ -33,6 +33,7 @@ _VALUES = tuple(
     for position, (name, aliases) in enumerate(VALUE_NAMES.items(), 2)
 )
 _TYPE = Field("type", optional=True, blanks=True)  # Gephi's: Directed or Undirected
+_EVIDENCE = Field("evidence", optional=True, blanks=True)  # It marks an inferred network.
 # KONECT's first line, and SNAP's
 _DECLARATION = re.compile(
     r"^%\s*(sym|asym|bip)\s|^[#%]\s*(directed)\b(?!\s*[:=]\s*[fn0])", re.I | re.M
@@ -55,7 +56,7 @@ def read_edge_list(
         _refuse_matrix(source, layout)
         _refuse_contacts(source, layout)
     ends = [replace(field, space=None) for field in _ENDS] if kind == "bip" else list(_ENDS)
-    table, unreadable = _with_readable_values(source, [*ends, _TYPE], values, options)
+    table, unreadable = _with_readable_values(source, [*ends, _TYPE, _EVIDENCE], values, options)
     if layout and unasked and not layout.header and options.skip is None:
         _refuse_line_of_counts(table)
     ids, tail, head = table.ids("source"), table["source"], table["target"]
@@ -64,7 +65,8 @@ def read_edge_list(
     columns = {field.name: table[field.name] for field in values if field.name in table}
     one_way = _one_way_rows(table)
     if directed is None:
-        directed = kind in ("asym", "directed") or one_way.any()
+        inferred = "evidence" in table and "delay" in columns
+        directed = kind in ("asym", "directed") or one_way.any() or inferred
         if not directed and "followee" in table.headings.get("source", "").lower() and sample:
             note(f"{source} looks directed, but is read as undirected without --directed")
     if directed and one_way.any() and not one_way.all():

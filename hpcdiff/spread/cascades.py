@@ -90,6 +90,10 @@ class Spread:
             self._add_outputs(batch, record, first, node, time, parent)
         return batch
 
+    def sizes_from(self, key: int, offset: np.ndarray, starters: np.ndarray) -> np.ndarray:
+        """Run r starts from starters[offset[r]:offset[r + 1]]. It needs a `delay`."""
+        return self._kernel.run_from(key, offset, starters)
+
     def _add_outputs(
         self, batch: Batch, record: Collection[str], first: int, *events: np.ndarray
     ) -> None:

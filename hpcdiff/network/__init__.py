@@ -1,0 +1,1 @@
+"""The hidden network, inferred from cascades as a sparse asynchronous independent cascade."""
