@@ -23,7 +23,6 @@ from hpcdiff.progress import note
 from hpcdiff.spread.arcs import arc_chances
 from hpcdiff.targeting.blocking import choose_blockers
 from hpcdiff.targeting.process import load_process
-from hpcdiff.targeting.seeds import choose_seeds
 from hpcdiff.targeting.settings import SEEDS
 from hpcdiff.targeting.trials import Judge
 
@@ -77,14 +76,16 @@ def peer_seeds(folder: Path, command: list[Any]) -> list[tuple[float, np.ndarray
     return [(float(seconds[1]), picks)]
 
 
-def compare_seeds(graph: Graph, model: str, p: Any, folder: Path, args: Namespace) -> dict:
+def compare_seeds(
+    graph: Graph, source: list[Any], model: str, p: Any, folder: Path, args: Namespace
+) -> dict:
+    given = *source, "--model", model, "--p", p, "-k", args.k
     modes = peer_modes(folder, model, p, args)
     found: dict[str, list[tuple[float, np.ndarray]]] = {name: [] for name in ("ours", *modes)}
     for seed in range(args.repeats):
-        ours = choose_seeds(
-            graph, args.k, p=p, model=model, epsilon=args.epsilon, seed=seed, runs=2
-        )
-        found["ours"].append((ours.report["select_seconds"], graph.numbers(ours)))
+        ours = hpcdiff("seeds", *given, "--epsilon", args.epsilon, "--seed", seed, "--runs", 2)
+        picks = graph.numbers(row["node"] for row in ours["picks"])
+        found["ours"].append((ours["select_seconds"], picks))
         for name, command in modes.items():
             found[name] += peer_seeds(folder, command)
     found = {name: rounds for name, rounds in found.items() if rounds}
@@ -92,7 +93,7 @@ def compare_seeds(graph: Graph, model: str, p: Any, folder: Path, args: Namespac
     process = load_process(completed(SEEDS, {"graph": graph, "p": p, "model": model}), World())
     rivals = {"degree": np.argsort(-graph.out_degree(), kind="stable")[: args.k]}
     rivals |= {f"{name} {i}": each[1] for name in found for i, each in enumerate(found[name])}
-    runs = int(np.clip(2e6 / ours.report["spread"]["mean"], 8, 5000))
+    runs = int(np.clip(2e6 / ours["spread"]["mean"], 8, 5000))
     trials = Judge(process, World(), 1, 99).compare(rivals, runs)
     spread = {
         name: np.mean([each.total.mean() for key, each in trials.items() if key.startswith(name)])
@@ -134,7 +135,7 @@ def compare_block(graph: Graph, p: Any, folder: Path, args: Namespace) -> dict:
 
 
 def compare_ranks(args: Namespace) -> dict:
-    graph = "--graph", GRAPHS["large"][0], "--p", WC, "--runs", 2
+    graph = "--graph", GRAPHS[args.graphs[0]][0], "--p", WC, "--runs", 2
     command = "seeds", *graph, "-k", args.k, "--epsilon", args.epsilon
     one, two = (hpcdiff(*command, ranks=ranks) for ranks in (1, 2))
     seconds = one["select_seconds"], two["select_seconds"]
@@ -164,16 +165,20 @@ def main() -> None:
     rows: dict[str, list[dict]] = {"ic": [], "lt": [], "block": []}
     for name in args.graphs:
         source, directed, high = GRAPHS[name]
-        graph = load_graph(source if directed is None else args.data / source, directed)
+        source = source if directed is None else args.data / source
+        graph, named = (
+            load_graph(source, directed),
+            ["--graph", source, *["--directed"][: bool(directed)]],
+        )
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             write_arcs(graph, folder / "graphInfo" / "g")
             for p in (WC if regime == "wc" else high for regime in args.regimes):
                 case = {"graph": name, "p": p}
                 if args.subsim:
-                    rows["ic"].append(case | compare_seeds(graph, "ic", p, folder, args))
+                    rows["ic"].append(case | compare_seeds(graph, named, "ic", p, folder, args))
                 if args.opim and p == WC:
-                    rows["lt"].append(case | compare_seeds(graph, "lt", p, folder, args))
+                    rows["lt"].append(case | compare_seeds(graph, named, "lt", p, folder, args))
                 if args.sandimin:
                     rows["block"].append(case | compare_block(graph, p, folder, args))
     return show({name: some for name, some in rows.items() if some}, args)

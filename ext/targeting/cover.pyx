@@ -48,6 +48,7 @@ cdef class Shortlist:
     def __init__(self, chunks, const int32_t[::1] slot_of, int32_t[::1] count):
         """`chunks` are pairs of members and a number of sets. `slot_of` is -1 for other nodes."""
         cdef const int64_t[::1] members
+        cdef const uint8_t[::1] listed = np.packbits(slot_of.base >= 0, bitorder="little")
         cdef int64_t found[1024]
         cdef int64_t used = 1, base = 0, start, hits, i
         cdef int32_t slot, owner
@@ -61,7 +62,7 @@ cdef class Shortlist:
                     hits = 0
                     for i in range(start, min(start + 1024, members.shape[0])):
                         found[hits] = members[i]
-                        hits += slot_of[<int32_t>members[i]] >= 0
+                        hits += listed[<int32_t>members[i] >> 3] >> (members[i] & 7) & 1
                     for i in range(hits):
                         slot, owner = slot_of[<int32_t>found[i]], base + (found[i] >> 32)
                         link[used] = link_t(

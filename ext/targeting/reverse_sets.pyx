@@ -77,6 +77,11 @@ cdef inline int64_t interval_of(const double* bounds, int64_t count, double x) n
     return at
 
 
+cdef struct node_t:  # What a set needs of a node, in one load from memory.
+    uint64_t mask
+    int64_t first  # of its arcs
+
+
 @cython.final
 cdef class ReverseSets:
     """One thread's sampler, over `arcs` that run backwards.
@@ -95,7 +100,8 @@ cdef class ReverseSets:
     cdef const double[::1] summed_weight, summed_audience, delay
     cdef public const float[::1] nearness
     cdef double[::1] earliest
-    cdef uint64_t[::1] mask
+    cdef int64_t[:, ::1] states
+    cdef node_t* state
     cdef uint32_t[:, ::1] dart_limits
     cdef int64_t[::1] hits
     cdef list_t members
@@ -112,7 +118,9 @@ cdef class ReverseSets:
         self.delay, self.varying_delays = delay, exponential_delays
         self.nearness = np.zeros(0, np.float32)
         self.earliest = np.full(arcs.nodes if len(delay) else 0, np.inf)
-        self.mask = np.zeros(arcs.nodes, np.uint64)
+        states = np.zeros((arcs.nodes + 1, 2), np.int64)
+        states[:, 1], self.states = arcs.offset, states
+        self.state = <node_t*>&self.states[0, 0]
         self.hits = np.empty(WAITING_HITS * MOST_DARTS + arcs.most + LANES, np.int64)
         if rule == DARTS:
             self.dart_limits = np.zeros((arcs.most + 1, MOST_DARTS), np.uint32)
@@ -149,24 +157,24 @@ cdef class ReverseSets:
         cdef int64_t first = batches.start, step = batches.step, wanted = min(len(batches), CHUNK)
         cdef int64_t done = 0, kept = 0, stopped = 0, member, i
         cdef int64_t full = min(max(16 * wanted, 1 << 13), CHUNK)  # Small draws stay in cache.
-        cdef uint64_t* mask = &self.mask[0]
+        cdef node_t* state = self.state
         cdef int64_t* members
         with nogil:
             for i in range(stops.shape[0]):
-                mask[stops[i]] = STOP
+                state[stops[i]].mask = STOP
             while done < wanted and kept < full:
                 self.size, self.stopped = kept, 0
                 self.grow_batch(key, first + done * step)
                 members, self.visited = self.members.item, self.size - kept
                 for i in range(kept, self.size):
                     member = members[i]
-                    mask[<int32_t>member] &= STOP
+                    state[<int32_t>member].mask &= STOP
                     members[kept] = member + (done << 38)
                     kept += keep & ~(self.stopped >> (member >> 32))
                 stopped += count_bits(self.stopped)
                 done += 1
             for i in range(stops.shape[0]):
-                mask[stops[i]] = 0
+                state[stops[i]].mask = 0
         cdef int64_t[::1] chunk = np.empty(kept, np.int64)
         if kept:
             memcpy(&chunk[0], self.members.item, kept * sizeof(int64_t))
@@ -187,7 +195,7 @@ cdef class ReverseSets:
             else:
                 root = min(<int64_t>(share * nodes), nodes - 1)
             roots[lane] = lane << 32 | root
-            prefetch(&self.mask[root])
+            prefetch(self.state + root)
         if self.delay.shape[0] or self.nearness.shape[0]:
             for lane in range(BATCH):
                 self.grow_in_order(&dice, roots[lane])
@@ -234,7 +242,7 @@ cdef class ReverseSets:
     cdef inline int64_t throw_darts(self, rng_t* shared, int64_t* tried, int64_t end,
                                     int64_t* hit) noexcept nogil:
         cdef rng_t rng = shared[0]
-        cdef const int64_t* offset = self.net.offset
+        cdef const node_t* state = self.state
         cdef const int64_t* members = self.members.item
         cdef const uint32_t* limits = &self.dart_limits[0, 0]
         cdef const uint32_t* limit
@@ -245,7 +253,7 @@ cdef class ReverseSets:
         for i in range(tried[0], end):
             member, draw = members[i], rng_next(&rng) >> 33
             node = <int32_t>member
-            limit = limits + (offset[node + 1] - offset[node]) * MOST_DARTS
+            limit = limits + (state[node + 1].first - state[node].first) * MOST_DARTS
             darts = (draw >= limit[0]) + (draw >= limit[1]) + (draw >= limit[2]) + (
                 draw >= limit[3])
             hit[hits] = hit[hits + 1] = hit[hits + 2] = hit[hits + 3] = member
@@ -256,7 +264,7 @@ cdef class ReverseSets:
             hits += darts * (growing >> (member >> 32) & 1)
         for i in range(hits):
             node = <int32_t>hit[i]
-            arc = offset[node] + rng_below(&rng, offset[node + 1] - offset[node])
+            arc = state[node].first + rng_below(&rng, state[node + 1].first - state[node].first)
             prefetch(self.net.target + arc)
             hit[i] = arc << 6 | hit[i] >> 32
         shared[0], tried[0] = rng, end
@@ -269,8 +277,8 @@ cdef class ReverseSets:
         cdef int64_t hits = 0, member, first, degree, place, i
         for i in range(tried[0], end):  # A set is a path, so a step has at most BATCH members.
             member = self.members.item[i]
-            first = self.net.offset[<int32_t>member]
-            degree = self.net.offset[<int32_t>member + 1] - first
+            first = self.state[<int32_t>member].first
+            degree = self.state[<int32_t>member + 1].first - first
             if self.summed_weight.shape[0]:
                 summed = &self.summed_weight[first]
                 place = interval_of(summed, degree + 1, summed[0] + rng_uniform(&rng))
@@ -287,24 +295,25 @@ cdef class ReverseSets:
     cdef inline void follow(self, int64_t* hit, int64_t hits) noexcept nogil:
         """Turn live arcs into would-be members."""
         cdef const int32_t* source = self.net.target
-        cdef const int64_t* offset = self.net.offset
-        cdef uint64_t* mask = &self.mask[0]
+        cdef node_t* state = self.state
         cdef int64_t node, i
         for i in range(hits):
             node = source[hit[i] >> 6]
-            prefetch(mask + node)
-            prefetch(offset + node)
+            prefetch(state + node)
+            prefetch(&state[node + 1].first)
+            if self.rule == COINS:
+                prefetch(self.net.offset + node)
             hit[i] = (hit[i] & 63) << 32 | node
 
     cdef inline int admit(self, const int64_t* offer, int64_t offers) except -1 nogil:
         cdef int64_t* members = with_room(&self.members, self.size + offers)
-        cdef uint64_t* mask = &self.mask[0]
+        cdef node_t* state = self.state
         cdef uint64_t stopped = self.stopped, bit, seen
         cdef int64_t size = self.size, member, i
         for i in range(offers):
             member = offer[i]
-            bit, seen = 1ULL << (member >> 32), mask[<int32_t>member]
-            mask[<int32_t>member] = seen | bit
+            bit, seen = 1ULL << (member >> 32), state[<int32_t>member].mask
+            state[<int32_t>member].mask = seen | bit
             members[size] = member
             size += not seen & bit
             stopped |= bit & <uint64_t>(<int64_t>seen >> 63)
