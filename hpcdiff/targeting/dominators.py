@@ -11,9 +11,8 @@ from hpcdiff.targeting.cover import largest
 from hpcdiff.targeting.process import Process, most_on_a_host
 from hpcdiff.targeting.trials import Starters, own_runs
 
-_NOISE = 0.035  # the most that the best nodes' standard errors may sum to, of what they save
 _FIRST_RUNS, _FEWEST_RUNS, _MOST_RUNS = 32, 1024, 2**18
-_MOST_EVENTS = 2**23
+_MOST_EVENTS = 2**22
 _BYTES_PER_EVENT = 24  # as drawn, as kept, and while nodes are removed
 
 
@@ -46,7 +45,9 @@ class Samples:
         wanted = float(_MOST_RUNS)
         if len(best):
             errors = np.sqrt(np.maximum(squares[best] - sums[best] ** 2.0 / self.runs, 0))
-            wanted = self.runs * (errors.sum() / sums[best].sum() / _NOISE) ** 2
+            # Among many picks, most are safe despite their noise, and each costs a pass.
+            allowed_noise = np.clip(0.02 * k ** (1 / 3), 0.035, 0.085)
+            wanted = self.runs * (errors.sum() / sums[best].sum() / allowed_noise) ** 2
         wanted = min(max(wanted, _FEWEST_RUNS), _MOST_RUNS, _MOST_EVENTS * self.runs / self._events)
         return int(wanted) if wanted > 1.2 * self.runs else self.runs
 

@@ -42,7 +42,7 @@ class Picks:
         """What the first so many picks achieve on fresh runs, beside simpler picks."""
         with new_figure(path, size=(6.4, 4.2)) as (figure, (axes,)):
             for name, (outlay, total) in self.curves.items():
-                marker, label = "." if len(total) <= 30 else "", name.replace("_", " ")
+                marker, label = "." if len(total) <= 30 else "", name.replace("s_", "s' ")
                 axes.plot(np.append(0, outlay), np.append(0, total), marker=marker, label=label)
             outlay, final = self.curves["chosen"][0][-1], self.report[self.measure]
             axes.vlines(outlay, final["low"], final["high"], "C0", linewidth=3, alpha=0.5)
