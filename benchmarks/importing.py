@@ -5,6 +5,8 @@ pandas runs in several ways, and its fastest counts.
 """
 
 import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -50,32 +52,58 @@ def pandas_packed_keys(path: Path) -> pd.DataFrame:
 PANDAS = {"sort_then_drop": pandas_sort_then_drop, "packed_keys": pandas_packed_keys}
 
 
+def timed_import(path: Path, output: Path, memory: str | None) -> dict[str, object]:
+    start = time.perf_counter()
+    report = import_data(path, output, memory=memory)
+    seconds = time.perf_counter() - start
+    return {
+        "memory": memory or "default",
+        **report("events", "spilled"),
+        "seconds": seconds,
+        "ns_per_event": 1e9 * seconds / report["events"],
+        "peak_megabytes": peak_memory() / 1e6,
+    }
+
+
+def alone(path: Path, output: Path, bounds: list[str], repeats: int) -> dict[str, object]:
+    """Each import has a process of its own, so that the peak is its own too."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        runs = [
+            pool.submit(timed_import, path, output, None if bound == "default" else bound).result()
+            for bound in bounds * repeats
+        ]
+    best = [min(runs[i :: len(bounds)], key=lambda run: run["seconds"]) for i in range(len(bounds))]
+    return {"file_megabytes": output.stat().st_size / 1e6, "results": best}
+
+
+def beside_pandas(path: Path, output: Path, repeats: int) -> dict[str, object]:
+    kept: dict[str, int] = {}
+    rivals = {"hpcdiff": lambda: kept.update(hpcdiff=import_data(path, output)["events"])}
+    for name, way in PANDAS.items():
+        rivals[f"pandas_{name}"] = lambda n=name, w=way: kept.update({n: len(w(path))})
+    seconds = best_seconds(rivals, repeats)
+    assert len(set(kept.values())) == 1, f"the results differ: {kept}"
+    peer = min(value for name, value in seconds.items() if name != "hpcdiff")
+    return {"events": kept["hpcdiff"], "seconds": seconds, "speedup": peer / seconds["hpcdiff"]}
+
+
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--events", type=int, default=10_000_000)
     parser.add_argument("--ids", choices=["numeric", "text"], default="numeric")
     parser.add_argument("--input", type=Path, help="keep the CSV file here, or reuse it")
     parser.add_argument("--alone", action="store_true", help="skip pandas, and report memory")
+    parser.add_argument("--memory", nargs="+", default=["default"], help="bounds to try alone")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path, output = args.input or Path(folder, "events.csv"), Path(folder, "data.h5")
         if not path.exists():
             write_input(path, args.events, args.ids)
-        kept: dict[str, int] = {}
-        rivals = {"hpcdiff": lambda: kept.update(hpcdiff=import_data(path, output)["events"])}
-        for name, way in {} if args.alone else PANDAS.items():
-            rivals[f"pandas_{name}"] = lambda n=name, w=way: kept.update({n: len(w(path))})
-        seconds = best_seconds(rivals, args.repeats)
-        assert len(set(kept.values())) == 1, f"the results differ: {kept}"
-        events = kept["hpcdiff"]
-        report = {"events": events, "csv_megabytes": path.stat().st_size / 1e6, "seconds": seconds}
         if args.alone:
-            report["peak_bytes_per_event"] = peak_memory() / events
-            report["file_bytes_per_event"] = output.stat().st_size / events
+            report = alone(path, output, args.memory, args.repeats)
         else:
-            peers = (value for name, value in seconds.items() if name != "hpcdiff")
-            report["speedup"] = min(peers) / seconds["hpcdiff"]
-    show(report, args)
+            report = beside_pandas(path, output, args.repeats)
+        show({"csv_megabytes": path.stat().st_size / 1e6, **report}, args)
 
 
 if __name__ == "__main__":

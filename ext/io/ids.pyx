@@ -9,7 +9,7 @@ import numpy as np
 cdef enum:
     BLOCK = 64  # Texts whose table slots are fetched together.
     SHORT = 7  # Texts up to this length are their own key.
-    LARGE = 1 << 20  # With this many slots, memory matters more than the time to grow.
+    LARGE = 1 << 20  # With this many slots, memory matters more than probes and growth.
 
 ctypedef struct slot_t:
     uint64_t key  # 0 while free
@@ -96,7 +96,8 @@ cdef class Encoder:
         return codes
 
     cdef inline bint has_room(self) noexcept nogil:
-        return 2 * (self.count + BLOCK) <= self.slots.shape[0]
+        cdef int64_t quarters = 2 if self.slots.shape[0] < LARGE else 3
+        return 4 * (self.count + BLOCK) <= quarters * self.slots.shape[0]
 
     cdef void encode_block(self, const int64_t* offsets, const uint8_t* data, int32_t* codes,
                            int64_t count) noexcept nogil:
@@ -111,6 +112,7 @@ cdef class Encoder:
             keys[i] = key_of(data + offsets[i], offsets[i + 1] - offsets[i])
             homes[i] = rng_mix(keys[i]) & mask
             prefetch(slots + homes[i])
+            prefetch(slots + ((homes[i] + 2) & mask))
         for i in range(count):
             if keys[i] >> 63:
                 at = homes[i] if slots[homes[i]].key == keys[i] else (homes[i] + 1) & mask

@@ -93,10 +93,12 @@ class Spool:
         return self._length
 
     def add(self, *columns: np.ndarray) -> int:
-        self._held.append(columns)
-        self._length += 1
         if self._workspace.spilling:
+            self._held.append(columns)
             self.spill()
+        else:  # Copies are freed one by one, so each step reuses the memory of the last.
+            self._held.append(tuple(column.copy() for column in columns))
+        self._length += 1
         return self._length - 1
 
     def spill(self) -> None:

@@ -14,6 +14,8 @@ from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 
+import numpy as np
+
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.io.arranging.loose import LooseEvents
 from hpcdiff.io.arranging.workspace import Workspace
@@ -29,6 +31,7 @@ from hpcdiff.parallel.world import World
 _PARTS_IN_MEMORY = 4  # The first rank holds its own, another's twice, and the events so far.
 _LARGEST_MESSAGE = 1 << 30
 _SMALLEST_SPAN = 2 * SAMPLE_BYTES
+_DRAINED_ROWS = 1 << 20
 _BYTES_PER_ROW = 64  # besides its cells
 
 type Share = list[tuple[Path, Span]]
@@ -69,7 +72,9 @@ class Gathered:
         self.parts, self.doubt = self.parts + 1, self.doubt or part.doubt
         if not self.doubt:
             columns = [part.columns.pop(name) for name in ("cascade", "node", "time")]
-            self.events.add(part.id_text.pop("cascade"), part.id_text.pop("node"), [columns])
+            self.events.add(
+                part.id_text.pop("cascade"), part.id_text.pop("node"), _drained(columns)
+            )
 
     def next_plan(self, plan: _Plan, was_split: bool) -> _Plan | None:
         """How to read once more, if that is needed."""
@@ -88,6 +93,16 @@ class Gathered:
             if name not in plan.facts and has_gaps(side.texts):  # Find the line to refuse.
                 return _Plan(False, {**self.facts, name: {"gaps"}}, True)
         return None
+
+
+def _drained(columns: list[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    """Blocks from the end of the columns, which shrink, so that no event is held twice."""
+    for start in reversed(range(0, len(columns[0]), _DRAINED_ROWS)):
+        yield [column[start:].copy() for column in columns]
+        for column in columns:
+            if column.flags.owndata:
+                column.resize(start, refcheck=False)
+        columns = [column[:start] if len(column) > start else column for column in columns]
 
 
 def gather(source: EventSource, workspace: Workspace, world: World) -> Gathered:
