@@ -75,6 +75,8 @@ cdef class Encoder:
         self.slots = grown
 
     def encode(self, const int64_t[::1] offsets, const uint8_t[::1] data):
+        if self.slots is None:
+            raise ValueError("the texts were taken")
         cdef int64_t done = 0, total = offsets.shape[0] - 1
         cdef int64_t room = self.used + offsets[total] - offsets[0] + total * sizeof(record_t)
         codes = np.empty(total, np.int32)
@@ -142,7 +144,8 @@ cdef class Encoder:
                 self.count += 1
 
     def texts(self):
-        """The offsets and bytes of the distinct texts, by code."""
+        """The offsets and bytes of the distinct texts, by code. This ends the encoding."""
+        self.slots = None
         cdef int64_t[::1] offsets = np.zeros(self.count + 1, np.int64)
         cdef uint8_t[::1] data = np.empty(self.used - self.count * sizeof(record_t) + 1, np.uint8)
         cdef record_t* record

@@ -17,7 +17,7 @@ from hpcdiff.io.arranging.locality import Side, locality_order
 from hpcdiff.io.arranging.loose import LooseEvents
 from hpcdiff.io.arranging.ranges import in_order, slices
 from hpcdiff.io.arranging.workspace import Columns, Spool, Workspace
-from hpcdiff.io.ids import take, text_buffers
+from hpcdiff.io.ids import from_buffers, take, text_buffers
 from hpcdiff.io.storage.cascades import CascadeData, Column, Rows
 from hpcdiff.io.storage.hdf5 import read_text
 from hpcdiff.parallel.threads import in_threads
@@ -79,15 +79,18 @@ def arrange(
     """Uses up `events`. The result is the same in any workspace, and its ids stay in Arrow."""
     workspace = events.workspace
     cascade_ids, node_ids, grouping = events.by_cascade()
-    cascades, times, node_offset = _sorted_and_merged(grouping, len(node_ids), workspace)
+    nodes = len(node_ids)
+    cascade_ids, node_ids = _set_aside(cascade_ids, workspace), _set_aside(node_ids, workspace)
+    pa.default_memory_pool().release_unused()
+    cascades, times, node_offset = _sorted_and_merged(grouping, nodes, workspace)
     del grouping
     cascade_order, node_order = locality_order(
         cascades, cascades.transposed(node_offset, workspace)
     )
-    cascade_ids = take(cascade_ids, cascade_order)
-    node_ids = take(node_ids, node_order)
+    cascade_ids = _taken_back(cascade_ids, cascade_order)
+    node_ids = _taken_back(node_ids, node_order)
     by_node = Grouping(offsets_of(np.diff(node_offset)[node_order]), workspace)
-    node_row = _inverse(node_order, len(node_offset) - 1)
+    node_row = _inverse(node_order, nodes)
     del node_offset, node_order
     by_cascade = _reordered(cascades, times, cascade_order, node_row, workspace)
     del cascades, times, cascade_order, node_row
@@ -109,6 +112,22 @@ def arrange(
     report = dict(report or {})
     report["repeats_merged"] = report.get("repeats_merged", 0) + events.count - len(time)
     return CascadeData(cascade_rows, node_rows, time, time_unit, fingerprint, report)
+
+
+def _set_aside(ids: pa.Array, workspace: Workspace) -> Any:
+    """Ordering the rows needs the most memory, and no ids."""
+    if not workspace.spilling:
+        return ids
+    spools = workspace.spool(), workspace.spool()
+    for spool, buffer in zip(spools, text_buffers(ids), strict=True):
+        spool.add(buffer)
+    return spools
+
+
+def _taken_back(ids: Any, order: np.ndarray) -> pa.Array:
+    if not isinstance(ids, pa.Array):
+        ids = from_buffers(*(spool[0][0] for spool in ids))
+    return take(ids, order)
 
 
 def _sorted_and_merged(
