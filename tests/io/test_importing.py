@@ -214,6 +214,12 @@ def test_appending_earlier_mentions_gives_events_their_start(tmp_path):
         assert imported(new, tmp_path, append=True) == expected
 
 
+def test_the_report_names_the_columns_of_any_part(tmp_path):
+    saved = "GlobalEventID,MentionTimeDate,MentionSourceName\n1,20270115080000,b\n"
+    paths = write(tmp_path, mention(1, 0, 0, "a"), saved, header="")
+    assert imported(paths, tmp_path, memory=1000)[2]["columns"]["node"] == "MentionSourceName"
+
+
 @pytest.mark.parametrize(
     ("lines", "options", "cause"),
     [
@@ -285,3 +291,23 @@ def test_a_killed_import_leaves_no_spill_and_the_next_clears_the_rest(large, tmp
     assert len(names_in(output)) > 1
     imported(large[0], output, append=True)
     assert names_in(output) == ["data.h5"]
+
+
+SHARING = """
+import os, signal, sys
+from hpcdiff.io.arranging import build
+from hpcdiff.io.sources import shared_cascades
+from hpcdiff.parallel.launcher import join_job
+if sys.argv[3] == "killed":
+    build.locality_order = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+with shared_cascades(sys.argv[1], join_job(), sys.argv[2]):
+    pass
+"""
+
+
+@pytest.mark.mpi
+def test_the_next_job_clears_the_copy_that_a_killed_one_was_importing(large, tmp_path):
+    assert run_python("-c", SHARING, large[0], tmp_path, "killed", ranks=2).returncode
+    assert names_in(tmp_path)
+    assert not run_python("-c", SHARING, large[0], tmp_path, "spared", ranks=2).returncode
+    assert not names_in(tmp_path)

@@ -55,7 +55,7 @@ class Gathered:
         self.doubt: str | None = None
         self.fault: HpcdiffError | None = None  # of the input
         self.failure: HpcdiffError | None = None  # of the import
-        self._headed_by = float("inf")
+        self._headed_by = True, math.inf
 
     def add(self, rank: int, part: Table) -> None:
         total = self.total
@@ -63,8 +63,8 @@ class Gathered:
         total.unused += part.unused
         if not part.rows:
             return
-        if rank < self._headed_by:
-            total.headings, total.origins, self._headed_by = part.headings, part.origins[:1], rank
+        if (turn := (not part.headings, rank)) < self._headed_by:  # Native GDELT has none.
+            total.headings, total.origins, self._headed_by = part.headings, part.origins[:1], turn
         total.dated, total.time_unit = part.dated, part.time_unit
         self.from_text &= all(origin.unit == "line" for origin in part.origins)
         for name, facts in part.facts.items():
