@@ -21,6 +21,7 @@ VECTOR_PATHS = {"portable": []}
 if platform.machine() == "x86_64":
     VECTOR_PATHS["avx2"] = ["-mavx2", "-mfma"]
     VECTOR_PATHS["avx512"] = ["-mavx2", "-mfma", "-mavx512f", "-mavx512dq", "-mavx512vl"]
+    VECTOR_PATHS["avx512"].append("-mavx512bw")
 
 CHECKED = os.environ.get("HPCDIFF_BOUNDS_CHECKS") == "1"
 BUILD = Path("build", "checked" if CHECKED else "fast")

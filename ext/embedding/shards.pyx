@@ -11,45 +11,38 @@ cdef extern from *:
     int lowest_bit "__builtin_ctzll"(uint64_t bits) nogil
 
 
-def rows_read(const int32_t[::1] partner, int64_t first, int64_t last, int64_t total):
-    """The sorted rows that occur in `partner` or lie in first:last, at one bit per global row."""
+def mark_rows(uint64_t[::1] marks, const int32_t[::1] rows):
+    """Set the bit of each row."""
+    cdef int64_t i
+    with nogil:
+        for i in range(rows.shape[0]):
+            marks[rows[i] >> 6] |= <uint64_t>1 << (rows[i] & 63)
+
+
+def marked_rows(const uint64_t[::1] marks):
     cdef:
-        uint64_t[::1] seen = np.zeros(total // 64 + 1, np.uint64)
-        int64_t i, row, count = 0
+        int32_t[::1] rows = np.empty(int(np.bitwise_count(marks).sum()), np.int32)
+        int64_t i, count = 0
         uint64_t bits
-        int32_t[::1] rows
-    for i in range(partner.shape[0]):
-        row = partner[i]
-        if not 0 <= row < total:
-            raise IndexError(f"an event refers to row {row} of {total}")
-        seen[row >> 6] |= <uint64_t>1 << (row & 63)
-    for row in range(first, last):
-        seen[row >> 6] |= <uint64_t>1 << (row & 63)
-    rows = np.empty(int(np.bitwise_count(seen).sum()), np.int32)
-    for i in range(seen.shape[0]):
-        bits = seen[i]
-        while bits:
-            rows[count] = 64 * i + lowest_bit(bits)
-            count += 1
-            bits &= bits - 1
+    with nogil:
+        for i in range(marks.shape[0]):
+            bits = marks[i]
+            while bits:
+                rows[count] = 64 * i + lowest_bit(bits)
+                count += 1
+                bits &= bits - 1
     return np.asarray(rows)
 
 
-def renumber(int32_t[::1] partner, const int32_t[::1] rows, int64_t total):
-    """Replace each partner by its position among the sorted `rows`."""
+def renumber(int32_t[::1] rows, const uint64_t[::1] marks):
+    """Replace each row by its position among the marked ones."""
     cdef:
-        uint64_t[::1] seen = np.zeros(total // 64 + 1, np.uint64)
-        int32_t[::1] before = np.zeros(total // 64 + 1, np.int32)
+        int32_t[::1] up_to = np.cumsum(np.bitwise_count(marks), dtype=np.int32)
         int64_t i, row
     with nogil:
-        for i in range(rows.shape[0] - 1, -1, -1):
-            seen[rows[i] >> 6] |= <uint64_t>1 << (rows[i] & 63)
-            before[rows[i] >> 6] = i
-        for i in range(partner.shape[0]):
-            row = partner[i]
-            partner[i] = before[row >> 6] + popcount(
-                seen[row >> 6] & ((<uint64_t>1 << (row & 63)) - 1)
-            )
+        for i in range(rows.shape[0]):
+            row = rows[i]
+            rows[i] = up_to[row >> 6] - popcount(marks[row >> 6] >> (row & 63))
 
 
 def look_up_steps(float[::1] values, const float[::1] knots, const float[::1] levels):
@@ -73,26 +66,33 @@ def look_up_steps(float[::1] values, const float[::1] knots, const float[::1] le
             start += count
 
 
-def pairs_drawn(uint64_t key, const int32_t[::1] cascade, const int32_t[::1] node, double share):
-    """Pick each (cascade, node) pair with probability `share`, whichever rank asks."""
+def pairs_drawn(
+    uint64_t key, const int64_t[::1] offset, const int32_t[::1] row_ids,
+    const int32_t[::1] partner, const float[::1] delay, bint rows_are_cascades, double share,
+):
+    """Pick each event after a cascade's start with probability `share`, whichever side asks."""
     cdef:
-        uint8_t[::1] drawn = np.empty(cascade.shape[0], np.uint8)
-        int64_t i
+        uint8_t[::1] drawn = np.empty(offset[row_ids.shape[0]], np.uint8)
+        int shift = 32 if rows_are_cascades else 0
+        int64_t row, i
         rng_t rng
     with nogil:
-        for i in range(cascade.shape[0]):
-            rng = rng_stream(key, <uint64_t>cascade[i] << 32 | <uint64_t>node[i])
-            drawn[i] = rng_uniform(&rng) < share
-    return np.asarray(drawn).view(bool)
+        for row in range(row_ids.shape[0]):
+            for i in range(offset[row], offset[row + 1]):
+                rng = rng_stream(
+                    key, <uint64_t>row_ids[row] << shift | <uint64_t>partner[i] << 32 - shift
+                )
+                drawn[i] = (rng_uniform(&rng) < share) & (delay[i] > 0)
+    return np.flatnonzero(np.asarray(drawn).view(bool))
 
 
-def fill_uniform(float[:, :] rows, uint64_t key, int64_t first_row, float low, float high):
+def fill_uniform(float[:, :] rows, uint64_t key, const int32_t[::1] ids, float low, float high):
     """Fill each row from its own stream, whichever rank holds it."""
     cdef:
         int64_t row, k
         rng_t rng
     with nogil:
         for row in range(rows.shape[0]):
-            rng = rng_stream(key, first_row + row)
+            rng = rng_stream(key, ids[row])
             for k in range(rows.shape[1]):
                 rows[row, k] = low + (high - low) * rng_uniform(&rng)

@@ -25,9 +25,19 @@ def _declaration(file: Inspection, finished: bool) -> None:
             file.array("nodes/events", np.int64, nodes, low=0)
     else:
         file.array("clock", np.float32, None)
+        numbers = dict.fromkeys(("step", "rate", "bias", "silence"), float)
+        file.document("parameters", numbers)
+        if "nodes/offset" in file or "power" in given:  # From format version 2 on.
+            file.document("parameters", {"power": float})
+            file.array("nodes/offset", np.float32, nodes)
         for side, rows in ("nodes", nodes), ("cascades", file.text("cascades/id")):
             file.array(f"{side}/vector", np.float32, rows, dim)
             file.array(f"{side}/gradient_squares", np.float32, rows, low=0)
+            if f"{side}/parts" in file:
+                (parts, _) = file.array(f"{side}/parts/vector", np.float32, None, dim)
+                file.array(f"{side}/parts/gradient_squares", np.float32, parts, low=0)
+                if side == "nodes":
+                    file.array("nodes/parts/offset", np.float32, parts)
             if finished:
                 file.array(f"{side}/events", np.int64, rows, low=0)
     if "nodes/partner" in file:  # Only in format version 1.

@@ -2,13 +2,11 @@
 
 from statistics import fmean
 
-from hpcdiff.embedding.settings import Run
-
 type History = list[dict[str, float]]
 
 MAX_EPOCHS = 1000
 _WINDOW = 10  # The objective is sampled, so single epochs are too noisy to compare.
-_DIVERGED_RATIO = 50
+_HOPELESS = -1e4  # nats an event
 
 
 def converged(history: History, tolerance: float) -> bool:
@@ -18,13 +16,6 @@ def converged(history: History, tolerance: float) -> bool:
     return (fmean(objectives[_WINDOW:]) - fmean(objectives[:_WINDOW])) / _WINDOW < tolerance
 
 
-def finished(history: History, run: Run) -> bool:
-    if run.epochs is not None:
-        return len(history) >= run.epochs
-    return len(history) >= MAX_EPOCHS or converged(history, run.tolerance)
-
-
 def ran_away(history: History) -> bool:
-    """Whether the objective is still finite, but hopelessly below where it began."""
-    first = history[0]["objective"]
-    return history[-1]["objective"] < first - _DIVERGED_RATIO * max(1, abs(first))
+    """Whether the objective is still finite, but hopelessly low."""
+    return history[-1]["objective"] < _HOPELESS

@@ -1,25 +1,17 @@
 """What the training loop needs from a model."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
+from hpcdiff.embedding.history import History
+
 # Objectives are summed as whole numbers of these units per nat, so that the order of the sum,
 # and with it the number of ranks and threads, cannot matter.
 OBJECTIVE_UNITS = 2.0**20
-EVENTS_PER_TASK = 2048
-
-
-def padded_width(dim: int) -> int:
-    """Rows are whole cache lines; the spare columns stay zero."""
-    return -(-dim // 16) * 16
-
-
-def task_cuts(offset: np.ndarray) -> np.ndarray:
-    """Cut the rows into tasks of about equal events, for threads to take."""
-    shares = np.arange(0, offset[-1], EVENTS_PER_TASK)
-    return np.union1d(np.searchsorted(offset, shares), [0, len(offset) - 1])
 
 
 @dataclass(frozen=True)
@@ -35,13 +27,14 @@ class Slab:
 class EpochShare:
     """This rank's part of an epoch."""
 
-    objective: int  # at the start of the epoch, in OBJECTIVE_UNITS
+    objective: int  # in OBJECTIVE_UNITS
     diverged: bool
     wait_seconds: float
+    record: Mapping[str, float] = field(default_factory=dict)  # for the history, on all ranks alike
 
 
 class Learner(Protocol):
-    """Built as Learner(data, settings, run, seed, world). Every method is collective."""
+    """Every method is collective."""
 
     events: int  # training events on all ranks together
     constants: dict[str, np.ndarray]  # small arrays for the model file, equal on every rank
@@ -52,13 +45,16 @@ class Learner(Protocol):
     def state(self) -> dict[str, Slab]:
         """All that training changes, by HDF5 path under nodes/ or cascades/."""
 
-    def descriptions(self) -> dict[str, Slab]:
-        """More arrays for the finished model, which a checkpoint can do without."""
+    def finished(self) -> AbstractContextManager[dict[str, Slab]]:
+        """The arrays of the model file."""
 
-    def state_replaced(self) -> None:
+    def start(self, restored_parts: bool) -> None:
         """Called once before the first epoch, after any stored state has been written in."""
 
-    def epoch(self, number: int) -> EpochShare: ...
+    def complete(self, history: History) -> bool:
+        """Whether training ends here, if the user gave neither epochs nor a tolerance."""
+
+    def epoch(self, history: History, last: bool) -> EpochShare: ...
 
     def held_out_scores(self) -> dict[str, float]:
         """Empty when nothing is held out."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hpcdiff.embedding.history import finished, ran_away
+from hpcdiff.embedding.history import ran_away
 from hpcdiff.embedding.learner import OBJECTIVE_UNITS
 from hpcdiff.embedding.model import SpreadModel
 from hpcdiff.embedding.restart import CHECKPOINT_KIND
@@ -31,12 +31,15 @@ def run_epochs(
     history, world = model.history, model.world
     slabs = model.learner.state().values()
     state_bytes = sum(slab.total * slab.rows.itemsize * slab.rows[:1].size for slab in slabs)
-    model.learner.state_replaced()
+    began = time.perf_counter()
+    model.learner.start(restored_parts=any("penalty" in epoch for epoch in history))
+    starting = time.perf_counter() - began
     shown = run.progress and world.is_root
     with Progress("epoch", run.epochs, shown, len(history), log_all=True) as progress:
-        while not finished(history, run):
-            stop, save = _run_epoch(model, alarms, state_bytes)
-            done = finished(history, run)
+        while not model.finished(run):
+            stop, save = _run_epoch(model, run, alarms, state_bytes, starting)
+            starting = 0
+            done = model.finished(run)
             if done or save or stop:
                 _require_finite(model)
             if done or len(history) % _EPOCHS_BETWEEN_SCORES == 1:
@@ -54,11 +57,13 @@ def run_epochs(
     return True
 
 
-def _run_epoch(model: SpreadModel, alarms: Alarms, state_bytes: int) -> tuple[bool, bool]:
+def _run_epoch(
+    model: SpreadModel, run: Run, alarms: Alarms, state_bytes: int, starting: float
+) -> tuple[bool, bool]:
     """Run and record an epoch. Return whether any rank wants a stop, and a checkpoint."""
     world, number = model.world, len(model.history) + 1
-    began = time.perf_counter()
-    share = model.learner.epoch(number)
+    began = time.perf_counter() - starting
+    share = model.learner.epoch(model.history, last=number == run.epochs)
     seconds = time.perf_counter() - began
     own = [
         share.objective,
@@ -75,6 +80,7 @@ def _run_epoch(model: SpreadModel, alarms: Alarms, state_bytes: int) -> tuple[bo
         {
             "epoch": number,
             "objective": objective / OBJECTIVE_UNITS / model.learner.events,
+            **share.record,
             "compute_seconds": compute,
             "wait_seconds": max(0.0, seconds - compute),
         }

@@ -12,8 +12,9 @@ import numpy as np
 from hpcdiff.aliases import PathLike
 from hpcdiff.arguments import public
 from hpcdiff.embedding.declaration import KIND
-from hpcdiff.embedding.history import History
-from hpcdiff.embedding.learner import Learner, Slab
+from hpcdiff.embedding.history import MAX_EPOCHS, History, converged
+from hpcdiff.embedding.learner import Learner
+from hpcdiff.embedding.settings import Run
 from hpcdiff.io.storage.cascades import CascadeData
 from hpcdiff.io.storage.hdf5 import (
     create_file,
@@ -92,8 +93,18 @@ class SpreadModel:
     history: History
     world: World
 
-    def _slabs(self) -> dict[str, Slab]:
-        return self.learner.state() | self.learner.descriptions()
+    def converged(self, run: Run, epochs: int | None = None) -> bool:
+        history = self.history[:epochs]
+        return (
+            converged(history, run.tolerance) if run.tolerance else self.learner.complete(history)
+        )
+
+    def finished(self, run: Run, epochs: int | None = None) -> bool:
+        """Whether `run` ends after the epochs so far, or after the first `epochs` of them."""
+        done = len(self.history[:epochs])
+        return done >= (run.epochs or MAX_EPOCHS) or (
+            not run.epochs and self.converged(run, epochs)
+        )
 
     def _without_slabs(self, names: Iterable[str]) -> Model:
         sides = {name.split("/")[0] for name in names}
@@ -103,21 +114,22 @@ class SpreadModel:
 
     def gathered(self) -> Model:
         """The whole model, on every rank."""
-        slabs = self._slabs()
-        model = self._without_slabs(slabs)
-        arrays = {
-            name: read_text(values) if name.endswith("/id") else values
-            for name, values in model.arrays.items()
-        }
-        for name, slab in slabs.items():
-            parts = self.world.gather(slab.rows)
-            arrays[name] = self.world.broadcast(np.concatenate(parts) if parts else None)
+        with self.learner.finished() as slabs:
+            model = self._without_slabs(slabs)
+            arrays = {
+                name: read_text(values) if name.endswith("/id") else values
+                for name, values in model.arrays.items()
+            }
+            for name, slab in slabs.items():
+                parts = self.world.gather(slab.rows)
+                arrays[name] = self.world.broadcast(np.concatenate(parts) if parts else None)
         return Model(arrays, self.parameters, self.seed, model.data_fingerprint, [*self.history])
 
     def save(self, path: PathLike, kind: str = KIND) -> None:
         """The root writes each rank's rows as they arrive, so that no rank holds them all."""
-        slabs = self._slabs() if kind == KIND else self.learner.state()
         with ExitStack() as stack:
+            learner = self.learner
+            slabs = stack.enter_context(learner.finished()) if kind == KIND else learner.state()
             if self.world.is_root:
                 file = stack.enter_context(create_file(path, kind, self.parameters, self.seed))
                 self._without_slabs(slabs).write(file)

@@ -1,6 +1,8 @@
 """The influence and selectivity model, trained by threads that share both tables."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -8,12 +10,13 @@ import numpy as np
 from hpcdiff._ext import vector_path, vectorised
 from hpcdiff._ext.shards import fill_uniform
 from hpcdiff.durations import Duration, in_time_unit
-from hpcdiff.embedding.learner import OBJECTIVE_UNITS, EpochShare, Slab, padded_width, task_cuts
+from hpcdiff.embedding.history import History, converged
+from hpcdiff.embedding.learner import OBJECTIVE_UNITS, EpochShare, Slab
 from hpcdiff.embedding.settings import PairwiseSettings, Run
+from hpcdiff.embedding.tables import aligned_zeros, padded_width
 from hpcdiff.errors import require
 from hpcdiff.io.storage.cascades import CascadeData
 from hpcdiff.memory import require_memory
-from hpcdiff.parallel.ghosts import aligned_zeros
 from hpcdiff.parallel.world import World
 from hpcdiff.rng import generator, stream_key
 
@@ -23,6 +26,8 @@ _EPOCHS_TO_HALVE_STEP = 20
 _ROWS_PER_PARTIAL_SUM = 512  # Short float32 sums, added up in float64.
 _BYTES_PER_EVENT = 48
 _PADDING = 16
+_EVENTS_PER_TASK = 2048
+_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,8 @@ class PairwiseLearner:
         self._background = _BACKGROUND_SHARE * mean_rate
 
         self._used = (np.arange(width) < settings.dim).astype(np.float32)
-        cuts = task_cuts(watched.offset)
+        shares = np.arange(0, watched.offset[-1], _EVENTS_PER_TASK)
+        cuts = np.union1d(np.searchsorted(watched.offset, shares), [0, len(self._sizes)])
         self._spans = np.column_stack([cuts[:-1], cuts[1:]])
         room = self._kernel.SCRATCH_ROWS * width + padded_width(int(self._sizes.max()))
         self._scratch = aligned_zeros(self._threads, room + 32)
@@ -89,7 +95,9 @@ class PairwiseLearner:
         """Skewed random vectors, alike on both sides, break the symmetry between topics fast."""
         dim = self._settings.dim
         start = self.influence[:, :dim]
-        fill_uniform(start, stream_key(self._seed, "start"), 0, 0.3, 1)
+        fill_uniform(
+            start, stream_key(self._seed, "start"), np.arange(len(start), dtype="i4"), 0.3, 1
+        )
         np.power(start, 12, out=start)
         start *= math.sqrt(mean_rate / dim) / start.mean(dtype=np.float64)
         self.selectivity[:] = self.influence
@@ -103,7 +111,8 @@ class PairwiseLearner:
         dim = self._settings.dim
         return {name: Slab(table[:, :dim], 0, len(table)) for name, table in tables.items()}
 
-    def descriptions(self) -> dict[str, Slab]:
+    @contextmanager
+    def finished(self) -> Iterator[dict[str, Slab]]:
         """A node's vector is the root of the responses that it causes and gives, by topic."""
         sums, dim = self._column_sums()[:, : self._settings.dim].astype("f4"), self._settings.dim
         vector = self.influence[:, :dim] * sums[1]
@@ -111,13 +120,13 @@ class PairwiseLearner:
         vector += self.selectivity[:, :dim] * sums[0]
         events = self._nodes["events"].astype(np.int64)
         arrays = {"nodes/vector": np.sqrt(vector, out=vector), "nodes/events": events}
-        cascade = np.repeat(np.arange(len(self._sizes)), self._sizes)
-        pairs = self._watched.node[:-_PADDING].astype(np.int64) << 32 | cascade
-        arrays["nodes/partner"] = np.sort(pairs[self._training[cascade]]).astype(np.int32)
-        return {name: Slab(values, 0, len(values)) for name, values in arrays.items()}
+        yield self.state() | {name: Slab(rows, 0, len(rows)) for name, rows in arrays.items()}
 
-    def state_replaced(self) -> None:
+    def start(self, restored_parts: bool) -> None:
         """There are no ghosts to refresh."""
+
+    def complete(self, history: History) -> bool:
+        return converged(history, _TOLERANCE)
 
     def _column_sums(self) -> np.ndarray:
         blocks = -(-len(self._nodes) // _ROWS_PER_PARTIAL_SUM)
@@ -144,8 +153,8 @@ class PairwiseLearner:
         """The chosen cascades' log-likelihood, less the background's constant exposure."""
         return self._sweep(chosen, self._spans, self._column_sums(), 0)
 
-    def epoch(self, number: int) -> EpochShare:
-        sums = self._column_sums()
+    def epoch(self, history: History, last: bool) -> EpochShare:
+        number, sums = len(history) + 1, self._column_sums()
         prior = self._settings.smoothing / self._settings.dim * sums[3].sum()
         prior -= self._prior_exposure * sums[2] @ sums[1]
         spans = generator(self._seed, "order", number).permutation(self._spans)

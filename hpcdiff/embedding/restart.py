@@ -1,5 +1,6 @@
 """Starting from stored vectors: a checkpoint of this run, or an older model."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import h5py
@@ -7,9 +8,9 @@ import numpy as np
 
 from hpcdiff.aliases import PathLike
 from hpcdiff.embedding.declaration import CHECKPOINT_KIND
-from hpcdiff.embedding.history import finished
 from hpcdiff.embedding.model import KIND, SpreadModel, read_history
-from hpcdiff.embedding.settings import Run
+from hpcdiff.embedding.settings import LayerSettings, Run
+from hpcdiff.embedding.silence import POWER
 from hpcdiff.errors import HpcdiffError, require
 from hpcdiff.io.storage.hdf5 import open_file, read_parameters, read_text
 
@@ -25,14 +26,14 @@ def resume(model: SpreadModel, path: Path, run: Run) -> None:
     try:
         with open_file(path, CHECKPOINT_KIND, world=model.world) as file:
             _require_same_run(model, file, path)
-            history = read_history(file)
+            model.history[:] = read_history(file)
             require(
-                not any(finished(history[:epochs], run) for epochs in range(len(history))),
-                f"{path} is at epoch {len(history)}, past the end that was asked for",
+                not any(model.finished(run, epochs) for epochs in range(len(model.history)))
+                and not (model.finished(run) and "withheld_gain" in model.history[-1]),
+                f"{path} is at epoch {len(model.history)}, past the end that was asked for",
             )
-            model.history[:] = history
             for name, slab in model.learner.state().items():
-                for start in range(0, len(slab.rows), _ROWS_PER_BLOCK):
+                for start in range(0, len(slab.rows) if name in file else 0, _ROWS_PER_BLOCK):
                     block = slab.rows[start : start + _ROWS_PER_BLOCK]
                     block[:] = file[name][slab.first + start : slab.first + start + len(block)]
     except HpcdiffError as error:
@@ -43,6 +44,12 @@ def _require_same_run(model: SpreadModel, file: h5py.File, path: Path) -> None:
     same_data = file.attrs["data_fingerprint"] == model.data.fingerprint
     require(same_data, f"{path} was trained on other data")
     stored = read_parameters(file) | {"seed": int(file.attrs["seed"])}
+    if stored["model"] == "cascade" and file.attrs["format_version"] == 1:
+        # Its optimiser had other defaults. Values that the user gives must still agree.
+        defaults = asdict(LayerSettings()) | {"power": POWER}
+        for name in "step", "l2", "rate", "bias", "silence", "power":
+            if model.parameters.get(name) == defaults[name]:
+                stored[name] = defaults[name]
     for name, value in {**model.parameters, "seed": model.seed}.items():
         require(stored.get(name) == value, f"{path} has {name} {stored.get(name)}, not {value}")
 
@@ -52,7 +59,8 @@ def warm_start(model: SpreadModel, path: PathLike) -> int:
 
     Cascades start afresh: files often reuse their ids, and one half-step places them.
     """
-    slabs = {n: slab for n, slab in model.learner.state().items() if n.startswith("nodes/")}
+    state = model.learner.state()
+    slabs = {name: slab for name, slab in state.items() if name.rpartition("/")[0] == "nodes"}
     own = next(iter(slabs.values()))
     ids = read_text(model.data.nodes.id, slice(own.first, own.first + len(own.rows)))
     row_of = {node: row for row, node in enumerate(ids)}
@@ -67,8 +75,8 @@ def warm_start(model: SpreadModel, path: PathLike) -> int:
             rows = np.array([row_of.get(node, -1) for node in read_text(file["nodes/id"], block)])
             found = rows >= 0
             known += int(found.sum())
-            for name, slab in slabs.items() if found.any() else ():
-                slab.rows[rows[found]] = file[name][block][found]
+            for name in filter(file.__contains__, slabs if found.any() else ()):
+                slabs[name].rows[rows[found]] = file[name][block][found]
     known = model.world.sum(known)
     require(known, f"{path} shares no node with this data")
     return known

@@ -24,16 +24,19 @@ class _ModelSettings(Checked):
 
 @dataclass(kw_only=True, eq=False)
 class LayerSettings(_ModelSettings):
-    """A pair's rate is `rate` * sigmoid(A_u . M_c + `bias`)."""
+    """A pair's rate is `rate` * sigmoid(A_u . M_c + the node's offset + `bias`)."""
 
-    step: float = setting(float, 1.5, "length of a row's first step", above=0)
+    step: float = setting(float, 2.5, "length of a row's first step", above=0)
     l2: float | None = setting(
-        float, None, "penalty on squared lengths (default: set from the data's density)", low=0
+        float,
+        None,
+        "penalty on squared lengths (default: chosen from the data, for each row)",
+        low=0,
     )
-    rate: float = setting(float, 2.0, "the highest rate, per observation window", above=0)
-    bias: float = setting(float, -4.5, "offset inside the sigmoid", low=-20, high=20)
+    rate: float = setting(float, 1.0, "the highest rate, per observation window", above=0)
+    bias: float = setting(float, -6.5, "offset inside the sigmoid", low=-20, high=20)
     silence: float = setting(
-        float, 10.0, "total weight of a row's silent pairs, per response", above=0
+        float, 150.0, "total weight of the silent pairs, per response", above=0
     )
     clock: str = setting(
         str,
@@ -64,10 +67,13 @@ class Run(Checked):
     """`epochs` and `tolerance` say where training ends; the rest never changes its course."""
 
     epochs: int | None = setting(
-        int, None, "run exactly this many epochs (default: until converged)", low=1
+        int, None, "run exactly this many epochs (default: chosen from the data)", low=1
     )
-    tolerance: float = setting(
-        float, 1e-3, "converged when an epoch gains less, in nats per event", above=0
+    tolerance: float | None = setting(
+        float,
+        None,
+        "run until an epoch gains less, in nats per event (pairwise default: 0.001)",
+        above=0,
     )
     threads: int = setting(int, 1, "threads per rank, at most the cores that it was given", low=1)
     exchange: str = setting(

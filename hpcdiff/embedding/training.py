@@ -8,12 +8,13 @@ from pathlib import Path
 from hpcdiff.aliases import PathLike
 from hpcdiff.arguments import public
 from hpcdiff.embedding import restart
-from hpcdiff.embedding.history import MAX_EPOCHS, converged
+from hpcdiff.embedding.history import MAX_EPOCHS
 from hpcdiff.embedding.layer import LayerLearner
 from hpcdiff.embedding.learner import Learner
 from hpcdiff.embedding.loop import run_epochs
 from hpcdiff.embedding.model import SpreadModel
 from hpcdiff.embedding.pairwise import PairwiseLearner
+from hpcdiff.embedding.schedule import trials
 from hpcdiff.embedding.settings import MODELS, ModelSettings, PairwiseSettings, Restarts, Run
 from hpcdiff.embedding.stopping import Alarms
 from hpcdiff.errors import require
@@ -22,6 +23,7 @@ from hpcdiff.io.storage.atomic import remove_partials
 from hpcdiff.io.storage.claims import claimed
 from hpcdiff.io.storage.outputs import as_anything, as_results, check_outputs
 from hpcdiff.memory import peak_memory
+from hpcdiff.parallel.hosts import own_host
 from hpcdiff.parallel.world import Comm, World, joined
 from hpcdiff.parameters import known_name, split_options
 from hpcdiff.progress import note
@@ -44,11 +46,11 @@ def untrained(
         "the pairwise model runs on threads, not ranks. Without mpiexec or srun, run "
         f"`hpcdiff train DATA -o MODEL --model pairwise --threads {world.size}`",
     )
-    with shared_cascades(source, world, scratch, **reading) as data:
+    with shared_cascades(source, world, scratch, **reading) as data, own_host(world) as host:
         learner: Learner = (
             PairwiseLearner(data, settings, run, seed, world)
             if isinstance(settings, PairwiseSettings)
-            else LayerLearner(data, settings, run, seed, world)
+            else LayerLearner(data, settings, run, seed, host)
         )
         parameters = {"model": "pairwise" if pairwise else "cascade", **learner.parameters()}
         yield SpreadModel(learner, data, parameters, seed, [], world)
@@ -109,11 +111,23 @@ def _prepare_output(output: PathLike, source: CascadeSource, resume: bool) -> bo
     return checkpoint.exists()
 
 
+def _verdict(model: SpreadModel, run: Run) -> dict[str, object]:
+    """What the responses that the first epochs withheld say of the model."""
+    if not (tried := trials(model.history)):
+        return {}
+    gain, error = tried[-1]["withheld_gain"], tried[-1]["withheld_error"]
+    better = gain > 2 * error
+    verdict = "better than popularity" if better else "no better than popularity"
+    if not better and run.progress and model.world.is_root:
+        note("hpcdiff: the vectors predict withheld responses no better than popularity alone")
+    return {"predicts": verdict, "withheld_gain": gain, "withheld_error": error}
+
+
 def summarise(model: SpreadModel, run: Run) -> Report:
     history, world = model.history, model.world
     compute = sum(epoch["compute_seconds"] for epoch in history)
     wait = sum(epoch["wait_seconds"] for epoch in history)
-    settled = converged(history, run.tolerance)
+    settled = model.converged(run)
     if run.epochs is None and len(history) >= MAX_EPOCHS and not settled and world.is_root:
         note(f"hpcdiff: not converged after {MAX_EPOCHS} epochs; --epochs allows more")
     last = history[-1].items()
@@ -128,6 +142,7 @@ def summarise(model: SpreadModel, run: Run) -> Report:
             "epochs": len(history),
             "converged": settled,
             "objective": history[-1]["objective"],
+            **_verdict(model, run),
             **({"held_out": held_out} if held_out else {}),
             "train_seconds": compute + wait,
             "compute_seconds": compute,

@@ -1,26 +1,23 @@
-"""A table spread over ranks, with local copies (ghosts) of the remote rows that a rank reads."""
+"""A table spread over ranks. Each host keeps one copy (a ghost) of every remote row it reads."""
 
 from collections import deque
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpcdiff.parallel.world import World
+from hpcdiff.parallel.hosts import Host
+
+# What a rank may have posted at once, in each direction.
+MOST_MESSAGES = 64
+MOST_BYTES = 16 * 2**20
 
 # A peer's rows leave in about this many messages, so that all but the last overlap computing.
 _MESSAGES_PER_PEER = 32
 _SMALLEST_MESSAGE_BYTES = 64 * 2**10
-_LARGEST_MESSAGE_BYTES = 2 * 2**20
-_POLLS = 16  # Over TCP, one poll moves only about 64 KiB.
-_DENSE_SHARE = 0.7  # Packing a row costs about as much as moving it between ranks on a host.
-
-
-def aligned_zeros(rows: int, width: int) -> np.ndarray:
-    """A float32 table that starts on a cache line."""
-    flat = np.zeros(rows * width + 16, np.float32)
-    skip = -flat.ctypes.data % 64 // 4
-    return flat[skip : skip + rows * width].reshape(rows, width)
+_LARGEST_MESSAGE_BYTES = 2**20
+_POLLS = 8  # Over TCP, one poll moves only about 64 KiB.
 
 
 def message_cuts(rows: int, row_bytes: int) -> list[int]:
@@ -30,75 +27,112 @@ def message_cuts(rows: int, row_bytes: int) -> list[int]:
     return [*range(0, rows, max(1, size // row_bytes)), rows]
 
 
-def fill_dense_ranges(needed: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Hold all of a peer's rows when most are needed: it can then send them without packing."""
-    edges = np.searchsorted(needed, bounds)
-    counts, sizes = np.diff(edges), np.diff(bounds)
-    parts, done = [], 0
-    for peer in np.flatnonzero((counts >= _DENSE_SHARE * sizes) & (counts < sizes)):
-        parts += [needed[done : edges[peer]], np.arange(*bounds[peer : peer + 2], dtype=np.int32)]
-        done = edges[peer + 1]
-    return np.concatenate([*parts, needed[done:]])
+def receiver(owner: Any, host_ranks: Any) -> Any:
+    """The rank of a host that takes in an owner's rows for all of them."""
+    return np.asarray(host_ranks)[owner % len(host_ranks)]
+
+
+class _Message(NamedTuple):
+    """All ranks post messages in the order of the first three fields.
+
+    The earliest unfinished message is then posted at both ends, so bounds cannot deadlock.
+    """
+
+    ready: float  # the share of the sender's rows that must be finished first
+    sender: int
+    receiver: int
+    rows: np.ndarray | slice  # in the table of the rank at this end
+    size: int
+
+
+class _Queue:
+    """Messages in one direction, of which a bounded number are posted."""
+
+    def __init__(self, messages: list[_Message], post: Callable[[_Message], Any]) -> None:
+        self._messages, self._post = sorted(messages, key=lambda message: message[:3]), post
+        self.waiting: deque[_Message] = deque()
+        self.posted: list[Any] = []
+        self._sizes: list[int] = []
+
+    def restart(self) -> None:
+        self.waiting.extend(self._messages)
+
+    def advance(self, ready: float) -> None:
+        if self.posted and (done := type(self.posted[0]).Testsome(self.posted)):
+            for index in sorted(done, reverse=True):
+                del self.posted[index], self._sizes[index]
+        while (
+            self.waiting
+            and self.waiting[0].ready <= ready
+            and len(self.posted) < MOST_MESSAGES
+            and sum(self._sizes) + self.waiting[0].size <= MOST_BYTES
+        ):
+            self._sizes.append(self.waiting[0].size)
+            self.posted.append(self._post(self.waiting.popleft()))
 
 
 class GhostTable:
-    """`table` holds the global rows `held`, in order; `own` is the part that this rank writes.
+    """`table` holds the global rows `held`, in order, and is shared by the ranks of a host.
 
-    A refresh is `begin`, then `publish` as own rows are finished, then `finish`. Nothing may read
-    the ghosts in between, since messages land directly in them.
+    `held` is the same on all of them, and includes all that they own. `own` is the part that
+    this rank writes. A refresh is `begin`, then `publish` as own rows are finished, then
+    `finish`. Nothing may read the table in between, since messages land directly in it.
     """
 
-    def __init__(self, world: World, bounds: np.ndarray, held: np.ndarray, width: int) -> None:
+    def __init__(self, host: Host, bounds: np.ndarray, held: np.ndarray, words: int) -> None:
+        world = host.world
+        self._host = host
         self._comm: Any = world.comm
-        self.table = aligned_zeros(len(held), width)
-        edges = np.searchsorted(held, bounds).tolist()
+        self.table = host.shared_array((len(held), words), np.int32)
+        edges = np.searchsorted(held, bounds.astype(held.dtype))
         self.own = self.table[edges[world.rank] : edges[world.rank + 1]]
+        self.ghost_rows = len(held) - int(np.diff(edges)[host.ranks].sum())
+        owners = np.arange(world.size)
+        mine = (receiver(owners, host.ranks) == world.rank) & ~np.isin(owners, host.ranks)
+        wanted = [
+            held[edges[p] : edges[p + 1]] - np.int32(bounds[p]) if mine[p] else None for p in owners
+        ]
 
-        wanted = [held[start:end] for start, end in pairwise(edges)]
-        wanted[world.rank] = held[:0]
-        self._incoming = [
-            (peer, self.table[edges[peer] + start : edges[peer] + end])
-            for peer, rows in enumerate(wanted)
-            for start, end in pairwise(message_cuts(len(rows), 4 * width))
+        def cut(rows: np.ndarray | None, sender: int) -> list[tuple[float, int, int]]:
+            cuts = [] if rows is None else message_cuts(len(rows), 4 * words)
+            owned = bounds[sender + 1] - bounds[sender]
+            return [((int(rows[b - 1]) + 1) / owned, a, b) for a, b in pairwise(cuts)]
+
+        incoming = [
+            _Message(ready, p, world.rank, slice(edges[p] + a, edges[p] + b), 4 * words * (b - a))
+            for p, rows in enumerate(wanted)
+            for ready, a, b in cut(rows, p)
         ]
         outgoing = [
-            (int(rows[end - 1] - bounds[world.rank]), peer, rows[start:end] - bounds[world.rank])
-            for peer, rows in enumerate(world.alltoall(wanted))
-            for start, end in pairwise(message_cuts(len(rows), 4 * width))
+            _Message(ready, world.rank, p, rows[a:b], 4 * words * (b - a))
+            for p, rows in enumerate(world.alltoall(wanted))
+            for ready, a, b in cut(rows, world.rank)
         ]
-        self._outgoing = sorted(outgoing, key=lambda message: message[0])
-        self._unsent: deque[tuple[int, int, np.ndarray]] = deque()
-        self._sends: deque[Any] = deque()
-        self._receives: deque[Any] = deque()
+        self._receives, self._sends = _Queue(incoming, self._receive), _Queue(outgoing, self._send)
+        self.has_messages = bool(incoming or outgoing)
 
-    @property
-    def ghost_rows(self) -> int:
-        return len(self.table) - len(self.own)
+    def _receive(self, message: _Message) -> Any:
+        return self._comm.Irecv(self.table[message.rows], message.sender)
+
+    def _send(self, message: _Message) -> Any:
+        """Synchronous, so that unexpected messages cannot pile up on a slow receiver."""
+        return self._comm.Issend(self.own.take(message.rows, axis=0), message.receiver)
 
     def begin(self) -> None:
-        self._unsent.extend(self._outgoing)
-        self._receives.extend(self._comm.Irecv(block, peer) for peer, block in self._incoming)
+        self._sends.restart()
+        self._receives.restart()
+        self._receives.advance(1)
 
     def publish(self, finished_rows: int) -> None:
         """Send what is ready, and poll: most transports move data only inside MPI calls."""
-        while self._unsent and self._unsent[0][0] < finished_rows:
-            last, peer, rows = self._unsent.popleft()
-            contiguous = last - rows[0] + 1 == len(rows)
-            block = self.own[rows[0] : last + 1] if contiguous else self.own.take(rows, axis=0)
-            self._sends.append(self._comm.Isend(block, peer))  # The request keeps `block` alive.
-        for requests in self._receives, self._sends:
-            misses = 0
-            while requests and misses < _POLLS:
-                if requests[0].Test():
-                    requests.popleft()
-                else:
-                    misses += 1
+        for _ in range(_POLLS):
+            self._sends.advance(finished_rows / max(1, len(self.own)))
+            self._receives.advance(1)
 
     def finish(self) -> None:
-        self.publish(len(self.own))
-        for requests in self._receives, self._sends:
-            while requests:
-                requests.popleft().Wait()
+        while any(queue.waiting or queue.posted for queue in (self._sends, self._receives)):
+            self.publish(len(self.own))
+        self._host.synchronise()
 
     def refresh(self) -> None:
         self.begin()

@@ -1,180 +1,360 @@
-"""A half-step of the cascade-layer model: one gradient step per row, the other side frozen."""
+"""A half-step of the cascade-layer model: gradient steps on each row, the other side frozen."""
 
 from cython.parallel cimport prange, threadid
-from libc.math cimport fabs, llrint, sqrtf
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.math cimport fabs, llrint, logf, sqrtf
+from libc.stdint cimport uint64_t
 
 from rng cimport rng_below, rng_stream, rng_t
-from simd cimport (
-    LANES, Width, Width16, Width32, Width64, Width128, add_weighted, at_least, at_most, dots,
-    lane_sum, load, prefetch_row, splat, store, vec, vexp, vlog,
-)
+from simd cimport Width64, Width128, add_weighted, dots, prefetch_row, vexp, vlog
+
+include "frozen.pxi"
 
 cdef enum:
-    # A tile's rows stay in the first-level cache between the two passes over them.
-    TILE = 64
-    TILE_RESPONSES = 32
-    PREFETCH_AHEAD = 32
+    TILE = 64  # responses thawed at a time, or silent samples multiplied at a time
+    TILES_PER_SCALE = 4  # Their samples' weights are rounded on one scale.
+    PREFETCH_AHEAD = 24
+    NEIGHBOURS = 8  # These rows draw the same samples, which are then in the cache.
 
-# The pool, partner and time arrays end with this many spare entries, read but never used.
+    # The sums that a half-step returns, as found by each row's last step.
+    OBJECTIVE = 0
+    DIVERGED = 1
+    TRAINED_SCORES = 2  # A . M over the responses that were learned from
+    WITHHELD_SCORES = 3
+    WITHHELD_GAIN = 4
+    WITHHELD_SQUARES = 5
+    SUMS = 8
+
+# The partner and time arrays end with this many spare entries, read but never used.
 PADDING = TILE + PREFETCH_AHEAD
+POOL_TILE, POOL_SPARE_TILES = TILE, TILES_PER_SCALE
+SCRATCH_ROWS, SUM_SLOTS = TILE + 3, SUMS
+
+ctypedef fused Span:  # As simd's Width.
+    Width64
+    Width128
+    char
 
 cdef struct Settings:
     float rate
     float bias
-    float silence
-    float l2
+    float silence  # times a row's weight
+    float penalty  # times a row's own
     float step
-    uint64_t key
-    int64_t first_row
+    int steps
+    int least_tiles
+    float tiles_per_response
+    float offset_prior  # 0 keeps the offsets as they are
+    float power  # of a row's events, in its weight
+    bint withholds  # the events whose time is stored as -1 - t
     bint scored
+    uint64_t key
+    int64_t first_row  # or -1, for the same samples in every row
     double objective_units
 
 cdef struct Arrays:
     float* own
-    float* gradient_squares
-    const float* other
-    const float* pool
+    float* squares
+    float* offsets
+    const float* weights
+    const float* penalties
+    const float* log_events
+    int32_t* frozen
+    const int32_t* other
+    const int32_t* by_value
+    const int32_t* by_sample
+    const float* extras
     const int64_t* offset
     const int32_t* partner
     const float* time
-    int64_t pool_rows
-    Py_ssize_t width
+    Py_ssize_t tiles, width, span
+
+cdef struct Visit:  # One row's, in one step.
+    float* x
+    float* gradient
+    float* tile
+    float shift  # of all its scores
+    float pull  # on its offset
+    float curvature  # of that
+    float likelihood
+    float mean_sigma  # of the silent samples
+    float scores[2]  # trained, withheld
+    float withheld[3]  # count, gain and squared gain, before the mean sigma is taken off
 
 cdef float[2 * TILE] ONES_THEN_ZEROS = [1] * TILE + [0] * TILE
+cdef float[32] DITHER = [(place * 7 % 16 + 0.5) / 16 - 0.5 for place in range(32)]
 
 
-cdef inline double add_gradient(
-    Width* _, const Arrays* a, const Settings* s, int64_t row, float* gradient
+cdef inline vec odds_of(vec score) noexcept nogil:
+    return vexp(at_least(at_most(score, 30), -30))
+
+
+cdef inline void add_responses(
+    Span* _, const Arrays* a, const Settings* s, Visit* v, int64_t row, float* facts, bint fresh,
+    bint scored
 ) noexcept nogil:
-    """Add the row's sampled gradient to `gradient`, and return its log-likelihood if scored."""
+    """`facts` keeps the tile's scales, offsets and logs of events between steps."""
     cdef:
-        Py_ssize_t width = a.width if Width is char else sizeof(Width)
-        const float* x = a.own + row * width
+        Py_ssize_t span = a.span if Span is char else sizeof(Span), words = value_words(span) + 2
         const float* rows[TILE]
-        float scores[TILE]
+        const int32_t* partner
         float weights[TILE]
         int64_t event = a.offset[row], end = a.offset[row + 1]
-        rng_t rng = rng_stream(s.key, s.first_row + row)
-        int64_t slot = rng_below(&rng, a.pool_rows)
-        int responses, pairs, i, group
-        double likelihood = 0
-        vec one = splat(1), silent_time, responded, time, odds, sigma, rate, tile_sum
+        int count, i, group
+        vec one = splat(1), pull = splat(0), curvature = splat(0)
+        vec scale, dot, odds, sigma, time, present, withheld, used, weight, log_sigma, gain
 
+    for i in range(TILE):
+        rows[i] = v.tile + i * span
+    fresh = fresh or end - event > TILE
     while event < end:
-        # At least half as many silent pairs as responses fill the tile to a multiple of 16.
-        responses = min(end - event, TILE_RESPONSES)
-        pairs = (responses + responses // 2 + 16) & -16
-        silent_time = splat(s.silence * responses / (pairs - responses))
-        for i in range(responses):
-            rows[i] = a.other + a.partner[event + i] * width
-            prefetch_row(a.other + a.partner[event + i + PREFETCH_AHEAD] * width, width)
-        for i in range(responses, pairs):
-            rows[i] = a.pool + (slot + i - responses) * width
-        slot += pairs - responses
-        if slot >= a.pool_rows:
-            slot -= a.pool_rows
-
-        for group in range(pairs // LANES):
-            store(scores + group * LANES, dots(x, rows + group * LANES, width))
-        tile_sum = splat(0)
-        for group in range(pairs // LANES):
+        count = min(end - event, TILE)
+        for i in range(count if fresh else 0):
+            partner = a.other + a.partner[event + i] * words
+            prefetch_row(<float*>a.other + a.partner[event + i + PREFETCH_AHEAD] * words, words)
+            thaw_levels(v.tile + i * span, partner, span)
+            facts[i], facts[TILE + i] = scale_of(partner, span), offset_of(partner, span)
+            facts[2 * TILE + i] = log_events_of(partner, span)
+        for group in range((count + LANES - 1) // LANES):
             i = group * LANES
-            responded = load(ONES_THEN_ZEROS + TILE - responses + i)
-            time = responded * load(a.time + event + i) + (one - responded) * silent_time
-            odds = vexp(at_least(at_most(load(scores + i) + splat(s.bias), 30), -30))
+            present = load(ONES_THEN_ZEROS + TILE - count + i)
+            scale, time = present * load(facts + i), load(a.time + event + i)
+            withheld = present * is_negative(time) * splat(s.withholds)
+            used, time = present - withheld, magnitude(time) - is_negative(time)
+            dot = scale * dots(v.x, rows + i, span)
+            odds = odds_of(dot + load(facts + TILE + i) + splat(v.shift))
             sigma = odds / (one + odds)
-            rate = splat(s.rate) * sigma
-            store(weights + i, (one - sigma) * (responded - rate * time))
-            if s.scored:
-                tile_sum = tile_sum + responded * vlog(rate) - rate * time
-        add_weighted(gradient, rows, weights, pairs, width)
-        if s.scored:
-            likelihood += lane_sum(tile_sum)
-        event += responses
-    return likelihood
+            weight = used * (one - sigma) * (one - splat(s.rate) * sigma * time)
+            store(weights + i, weight * scale)
+            pull, curvature = pull + weight, curvature + used
+            if scored:
+                log_sigma = vlog(sigma)
+                v.likelihood += lane_sum(used * (log_sigma - splat(s.rate) * sigma * time))
+                v.scores[0] += lane_sum(used * dot)
+                if s.withholds:
+                    gain = withheld * (log_sigma + splat(s.power - 1) * load(facts + 2 * TILE + i))
+                    v.scores[1] += lane_sum(withheld * dot)
+                    v.withheld[0] += lane_sum(withheld)
+                    v.withheld[1] += lane_sum(gain)
+                    v.withheld[2] += lane_sum(gain * gain)
+        add_weighted(v.gradient, rows, weights, (count + 1) & -2, span)
+        event += count
+    v.pull, v.curvature = lane_sum(pull), <float>0.4 * lane_sum(curvature)
 
 
-cdef int64_t step_rows(
-    Width* shape, const Arrays* a, const Settings* s, const int64_t* span, float* gradient,
-    int64_t* diverged
+cdef inline void add_silence(
+    Span* _, const Arrays* a, Visit* v, float weight, int64_t tile, int tiles, vec dither,
+    bint scored
 ) noexcept nogil:
-    """Take one Adagrad step on each row of the span, and return their share of the objective."""
+    """The samples of `tiles` tiles from `tile` on, which together weigh `weight`."""
     cdef:
-        Py_ssize_t width = a.width if Width is char else sizeof(Width), k
-        int64_t row, objective = 0
-        float* x
-        float total
-        double value
-        vec part, squares, step
+        Py_ssize_t span = a.span if Span is char else sizeof(Span), stride, k
+        int32_t* query = <int32_t*>(v.gradient + span)
+        int32_t levels[TILES_PER_SCALE * 16]
+        float weights[TILES_PER_SCALE * TILE]
+        float sums[TILE]
+        float unit = largest(v.x, span) / 63, each = weight / (tiles * TILE), most
+        int count, left = tiles, i
+        const float* facts
+        vec one = splat(1), total = splat(0), softplus = splat(0), odds, sigma, scale
 
-    for row in range(span[0], span[1]):
-        x = a.own + row * width
-        squares = splat(0)
-        for k in range(width // LANES):
-            part = load(x + k * LANES)
-            squares = squares + part * part
-            store(gradient + k * LANES, splat(-s.l2) * part)
-        value = add_gradient(shape, a, s, row, gradient) - 0.5 * s.l2 * lane_sum(squares)
+    pack_bytes(query, v.x, span, 1 / unit, splat(64))
+    stride = (a.tiles + TILES_PER_SCALE) * TILE
+    while left:
+        count = min(left, TILES_PER_SCALE)
+        for i in range(count):
+            byte_products(weights + i * TILE, query, a.by_value + (tile + i) * 16 * span, span // 4)
+        facts = a.extras + tile * TILE
+        for k in range(count * TILE // LANES):
+            i = k * LANES
+            scale = load(facts + i)
+            odds = (load(weights + i) - load(facts + 2 * stride + i)) * scale * splat(unit)
+            odds = odds_of(odds + load(facts + stride + i) + splat(v.shift))
+            sigma = odds / (one + odds)
+            total = total + sigma
+            store(weights + i, sigma * scale)
+            if scored:
+                softplus = softplus + vlog(one + odds)
+        # Without the dither, the many small weights would all round to zero.
+        most = largest(weights, count * TILE) / 127
+        pack_bytes(levels, weights, count * TILE, 1 / most, dither)
+        for k in range(span // 64):
+            byte_products(sums, levels, a.by_sample + (k * stride + tile * TILE) * 16, count * 16)
+            for i in range(64 // LANES):
+                store(
+                    v.gradient + 64 * k + i * LANES,
+                    load(v.gradient + 64 * k + i * LANES)
+                    - splat(each * most) * load(sums + i * LANES),
+                )
+        left, tile = left - count, (tile + count) & (a.tiles - 1)
+    v.mean_sigma = lane_sum(total) / (tiles * TILE)
+    v.pull -= weight * v.mean_sigma
+    v.curvature += weight * v.mean_sigma
+    if scored:
+        v.likelihood -= each * lane_sum(softplus)
 
-        squares = splat(0)
-        for k in range(width // LANES):
-            part = load(gradient + k * LANES)
-            squares = squares + part * part
-        total = a.gradient_squares[row] + lane_sum(squares)
-        a.gradient_squares[row] = total
-        # The penalty is applied implicitly, so that no step size can make it overshoot.
-        step = splat(s.step / (sqrtf(total + <float>1e-20) + s.step * s.l2))
-        for k in range(width // LANES):
-            store(x + k * LANES, load(x + k * LANES) + step * load(gradient + k * LANES))
 
-        if fabs(value) < 1e12 and total < 1e37:  # False for NaN too.
-            objective += llrint(value * s.objective_units)
-        else:
-            diverged[0] = 1
-    return objective
+cdef inline float squared_length(const float* x, Py_ssize_t span) noexcept nogil:
+    cdef vec total = splat(0)
+    cdef Py_ssize_t k
+    for k in range(span // LANES):
+        total = total + load(x + k * LANES) * load(x + k * LANES)
+    return lane_sum(total)
 
 
-cdef int64_t step_span(
-    const Arrays* a, const Settings* s, const int64_t* span, float* gradient, int64_t* diverged
+cdef void step_rows(
+    Span* shape, const Arrays* a, const Settings* s, const int64_t* cuts, float* scratch,
+    int64_t* sums
 ) noexcept nogil:
-    if a.width == 16:
-        return step_rows(<Width16*>NULL, a, s, span, gradient, diverged)
-    if a.width == 32:
-        return step_rows(<Width32*>NULL, a, s, span, gradient, diverged)
-    if a.width == 64:
-        return step_rows(<Width64*>NULL, a, s, span, gradient, diverged)
-    if a.width == 128:
-        return step_rows(<Width128*>NULL, a, s, span, gradient, diverged)
-    return step_rows(<char*>NULL, a, s, span, gradient, diverged)
+    cdef:
+        Py_ssize_t span = a.span if Span is char else sizeof(Span), k
+        float facts[3 * TILE]
+        int64_t row, tile, events
+        int step, tiles, place
+        float penalty, length, log_mean, count
+        double value
+        bint scored
+        rng_t rng
+        Visit v
+
+    memset(facts, 0, sizeof(facts))
+    for row in range(cuts[0], cuts[1]):
+        memset(&v, 0, sizeof(v))
+        v.x, v.gradient, v.tile = scratch, scratch + span, scratch + 3 * span
+        if a.width == span:
+            v.x = a.own + row * span
+        else:
+            memcpy(v.x, a.own + row * a.width, 4 * a.width)
+        rng = rng_stream(s.key, 0 if s.first_row < 0 else (s.first_row + row) // NEIGHBOURS)
+        tile, place = rng_below(&rng, a.tiles), rng_below(&rng, 16)
+        events, penalty = a.offset[row + 1] - a.offset[row], s.penalty * a.penalties[row]
+        tiles = <int>min(s.least_tiles + events * s.tiles_per_response, a.tiles)
+        value = 0
+        for step in range(s.steps):
+            scored = s.scored and step == s.steps - 1
+            if step == s.steps - 1:
+                value = -0.5 * penalty * squared_length(v.x, span)
+                value -= 0.5 * s.offset_prior * a.offsets[row] * a.offsets[row]
+            for k in range(span // LANES):
+                store(v.gradient + k * LANES, splat(-penalty) * load(v.x + k * LANES))
+            v.shift = s.bias + a.offsets[row]
+            add_responses(shape, a, s, &v, row, facts, step == 0, scored)
+            add_silence(
+                shape, a, &v, s.silence * a.weights[row], tile, tiles,
+                load(DITHER + (place + 5 * step) % 16), scored,
+            )
+            tile = (tile + tiles) & (a.tiles - 1)
+            a.squares[row] += squared_length(v.gradient, span)
+            # The penalty is applied implicitly, so that no step size can make it overshoot.
+            length = s.step / (sqrtf(a.squares[row] + <float>1e-20) + s.step * penalty)
+            for k in range(span // LANES):
+                store(
+                    v.x + k * LANES,
+                    load(v.x + k * LANES) + splat(length) * load(v.gradient + k * LANES),
+                )
+            if s.offset_prior:  # A damped Newton step.
+                a.offsets[row] += (
+                    (v.pull - s.offset_prior * a.offsets[row]) / (v.curvature + s.offset_prior)
+                )
+        if a.width != span:
+            memcpy(a.own + row * a.width, v.x, 4 * a.width)
+        freeze_row(
+            a.frozen + row * (value_words(span) + 2), v.x, a.offsets[row], a.log_events[row], span
+        )
+
+        value += v.likelihood
+        if not (fabs(value) < 1e12 and a.squares[row] < 1e37):  # True for NaN too.
+            sums[DIVERGED] = 1
+            continue
+        sums[OBJECTIVE] += llrint(value * s.objective_units)
+        sums[TRAINED_SCORES] += llrint(v.scores[0] * s.objective_units)
+        if v.withheld[0]:
+            log_mean, count = logf(v.mean_sigma), v.withheld[0]
+            v.withheld[2] += log_mean * (count * log_mean - 2 * v.withheld[1])
+            sums[WITHHELD_SCORES] += llrint(v.scores[1] * s.objective_units)
+            sums[WITHHELD_GAIN] += llrint((v.withheld[1] - count * log_mean) * s.objective_units)
+            sums[WITHHELD_SQUARES] += llrint(v.withheld[2] * s.objective_units)
+
+
+cdef void step_task(
+    const Arrays* a, const Settings* s, const int64_t* cuts, float* scratch, int64_t* sums
+) noexcept nogil:
+    if a.span == 64:
+        step_rows(<Width64*>NULL, a, s, cuts, scratch, sums)
+    elif a.span == 128:
+        step_rows(<Width128*>NULL, a, s, cuts, scratch, sums)
+    else:
+        step_rows(<char*>NULL, a, s, cuts, scratch, sums)
 
 
 def half_step(
     float[:, ::1] own,  # (rows, width) in and out; width is a multiple of 16
-    float[::1] gradient_squares,  # (rows,) in and out
-    const float[:, ::1] other,  # the rows that `partner` indexes
-    const float[:, ::1] pool,  # silent partners; its padding repeats its first rows
+    float[:, ::1] facts,  # (5, rows): squares and offsets, in and out; weights, penalties, logs
+    int32_t[:, ::1] frozen,  # out: the own rows
+    const int32_t[:, ::1] other,  # the frozen rows that `partner` indexes
+    const int32_t[:, :, ::1] by_value,  # these three are as `lay_out_pool` fills them
+    const int32_t[:, :, ::1] by_sample,
+    const float[:, ::1] extras,
     const int64_t[::1] offset,
     const int32_t[::1] partner,
     const float[::1] time,
     const int64_t[::1] cuts,  # rows cuts[0]:cuts[-1] are updated, a span between cuts per task
-    float[:, ::1] scratch,  # (threads, at least width)
+    float[:, ::1] scratch,  # (threads, SCRATCH_ROWS spans), zero at first
+    int64_t[:, ::1] sums,  # (threads, SUM_SLOTS) in and out, in whole units
     Settings settings,
 ):
-    """Return the rows' objective before the step, in whole units, and whether any diverged."""
     cdef:
         Arrays arrays = Arrays(
-            &own[0, 0], &gradient_squares[0], &other[0, 0], &pool[0, 0], &offset[0], &partner[0],
-            &time[0], pool.shape[0] - PADDING, own.shape[1],
+            &own[0, 0], &facts[0, 0], &facts[1, 0], &facts[2, 0], &facts[3, 0], &facts[4, 0],
+            &frozen[0, 0], &other[0, 0], &by_value[0, 0, 0], &by_sample[0, 0, 0], &extras[0, 0],
+            &offset[0], &partner[0], &time[0], by_value.shape[0] - TILES_PER_SCALE, own.shape[1],
+            4 * by_value.shape[1],
         )
         int threads = scratch.shape[0]
-        int64_t task, objective = 0, diverged = 0
-        int64_t* flag = &diverged
+        int64_t task
     if own.shape[1] % 16 or min(len(partner), len(time)) < offset[own.shape[0]] + PADDING:
         raise ValueError("the arrays lack their padding")
     for task in prange(
         cuts.shape[0] - 1, nogil=True, num_threads=threads, schedule="dynamic",
         use_threads_if=threads > 1,
     ):
-        objective += step_span(&arrays, &settings, &cuts[task], &scratch[threadid(), 0], flag)
-    return objective, flag[0] != 0
+        step_task(&arrays, &settings, &cuts[task], &scratch[threadid(), 0], &sums[threadid(), 0])
+
+
+def lay_out_pool(
+    const int32_t[:, ::1] frozen,
+    const int32_t[::1] drawn,  # the rows of 2^k tiles, and then the first POOL_SPARE_TILES again
+    int32_t[:, :, ::1] by_value,  # out (tiles, span / 4, 64): four values of a sample in a word
+    int32_t[:, :, ::1] by_sample,  # out (span / 64, tiles * 16, 64): a value of four samples
+    float[:, ::1] extras,  # out (3, samples): scale, offset, and 64 times the sum of the levels
+    float[::1] scratch,
+):
+    """Arrange the silent samples so that both products with them are of whole bytes."""
+    cdef:
+        Py_ssize_t span = 4 * by_value.shape[1], tile, i, k, b, sample
+        float* levels = &scratch[3 * span]
+        int32_t* words = <int32_t*>&scratch[2 * span]
+        const int32_t* row
+        ivec packed
+        vec total
+    with nogil:
+        for tile in range(by_value.shape[0]):
+            for i in range(TILE):
+                sample = tile * TILE + i
+                row = &frozen[drawn[sample], 0]
+                thaw_levels(levels + i * span, row, span)
+                pack_bytes(words, levels + i * span, span, 1, splat(0))
+                for k in range(span // 4):
+                    by_value[tile, k, i] = words[k]
+                total = splat(0)
+                for k in range(span // LANES):
+                    total = total + load(levels + i * span + k * LANES)
+                extras[0, sample], extras[1, sample] = scale_of(row, span), offset_of(row, span)
+                extras[2, sample] = 64 * lane_sum(total)
+            for i in range(16):
+                for k in range(span // LANES):
+                    packed = no_words()
+                    for b in range(4):
+                        packed = packed | in_field(
+                            rounded(load(levels + (16 * b + i) * span + k * LANES)), b, 8
+                        )
+                    store_words(&by_sample[k * LANES // 64, 16 * tile + i, k * LANES % 64], packed)

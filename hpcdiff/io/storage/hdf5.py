@@ -19,7 +19,7 @@ from hpcdiff.io.storage.outputs import as_results, starts_as_hdf5
 from hpcdiff.parallel.world import World
 from hpcdiff.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _TEXT_BYTES_AT_ONCE = 1 << 22
 
