@@ -33,8 +33,30 @@ def skewed_events(
     return {"cascade": cascade, "node": node, "time": time}
 
 
+def structured_events(events: int, seed: int = 0) -> dict[str, np.ndarray]:
+    """Skewed events with structure to learn, but no locality to partition by.
+
+    Each node has one of 200 topics, and each cascade three. Four responses in five come from
+    those topics, so every topic is tied to every other.
+    """
+    columns, topics = skewed_events(events, seed=seed), 200
+    rng = np.random.default_rng([seed, 1])
+    cascade, node = columns["cascade"], columns["node"]
+    of_cascade = rng.integers(topics, size=(cascade.max() + 1, 3), dtype=np.int32)
+    topic = of_cascade[cascade, rng.integers(3, size=events, dtype=np.int8)]
+    member = _zipf_codes(rng, max(1, events // 10 // topics), events, 0.7) * topics + topic
+    return columns | {"node": np.where(rng.random(events) < 0.8, member, node)}
+
+
+def structured_cascades(events: int, seed: int = 0) -> CascadeData:
+    return _arranged(structured_events(events, seed))
+
+
 def skewed_cascades(events: int, **options: int) -> CascadeData:
-    """The same events, ready to train on."""
-    cascade, node, time = skewed_events(events, **options).values()
+    return _arranged(skewed_events(events, **options))
+
+
+def _arranged(columns: dict[str, np.ndarray]) -> CascadeData:
+    cascade, node, time = columns.values()
     ids = (np.arange(codes.max() + 1) for codes in (cascade, node))
     return build_cascades(*ids, cascade, node, time, "s")
