@@ -26,13 +26,28 @@ PRIMITIVE ivec in_field(ivec values, int index, int bits) {
 }
 
 /* For values that are not negative, whose bits are ordered as they are. */
-PRIMITIVE vec larger(vec a, vec b) { return blend((ivec)a > (ivec)b, a, b); }
+PRIMITIVE vec larger(vec a, vec b) {
+#if defined(__AVX512F__)
+    return (vec)_mm512_max_epi32((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__)
+    return (vec)_mm256_max_epi32((__m256i)a, (__m256i)b);
+#else
+    return blend((ivec)a > (ivec)b, a, b);
+#endif
+}
 PRIMITIVE vec magnitude(vec v) { return (vec)((ivec)v & 0x7FFFFFFF); }
 PRIMITIVE vec is_negative(vec v) { return blend(v < 0, splat(1), splat(0)); }
 PRIMITIVE float lane_max(vec v) {
     UNROLLED for (int n = LANES; n > 1; n /= 2)
         v = larger(SHUFFLE(v, v, EVEN_LANES), SHUFFLE(v, v, ODD_LANES));
     return v[0];
+}
+
+/* For |x| < 87; relative error about 1e-4, far below that of rounding to bytes. */
+PRIMITIVE vec rough_exp(vec x) {
+    vec twos = x * 1.44269504f, shifted = twos + 12582912.0f, f = twos - (shifted - 12582912.0f);
+    vec power = (0.99992807f + f * 0.69326099f) + f * f * (0.24261112f + f * 0.05517167f);
+    return (vec)((uvec)power + ((uvec)shifted << 23));
 }
 
 /* Each word gains the four products of its bytes: `small` from 0 to 127, and `any` signed. */
@@ -57,10 +72,10 @@ PRIMITIVE ivec add_products(ivec sum, ivec small, ivec any, int fused) {
 PRIMITIVE void products_by(float *out, const int32_t *small, const int32_t *matrix, int words,
                            int fused) {
     enum { WIDE = LANES == 16 ? 4 : 8, DEEP = 8 / WIDE };  /* Eight sums hide the latency. */
-    for (int start = 0; start < 64; start += WIDE * LANES) {
+    for (ptrdiff_t start = 0; start < 64; start += WIDE * LANES) {
         ivec sums[DEEP][WIDE] = {0};
-        for (int word = 0; word < words; word += DEEP)
-            UNROLLED for (int d = 0; d < DEEP; d++) UNROLLED for (int v = 0; v < WIDE; v++) {
+        for (ptrdiff_t word = 0; word < words; word += DEEP)
+            UNROLLED for (long d = 0; d < DEEP; d++) UNROLLED for (long v = 0; v < WIDE; v++) {
                 ivec any = load_words(matrix + 64 * (word + d) + start + v * LANES);
                 sums[d][v] = add_products(sums[d][v], small[word + d] + (ivec){0}, any, fused);
             }

@@ -22,6 +22,7 @@ cdef extern from "bytes.h" nogil:
     vec larger(vec a, vec b)
     vec magnitude(vec v)
     vec is_negative(vec v)
+    vec rough_exp(vec x)
     float lane_max(vec v)
     void byte_products(float* out, const int32_t* small, const int32_t* matrix, int words)
 

@@ -38,11 +38,8 @@ from hpcdiff.rng import stream_key
 TASKS_BETWEEN_POLLS = 16
 BYTES_PER_EVENT = 16
 BYTES_PER_ROW = 28  # beside its vector
-K = schedule.K
-_OFFSET_PRIOR = K.get("offp", 5.0)
-_START_LENGTH = K.get(
-    "init", 2.0
-)  # Shorter vectors would all turn one way before they learn anything.
+_OFFSET_PRIOR = 20.0
+_START_LENGTH = 1.0  # Much shorter vectors would all turn one way before they learn anything.
 
 
 class LayerLearner:
@@ -160,12 +157,12 @@ class LayerLearner:
 
     def _trial(self, sums: np.ndarray) -> dict[str, float]:
         """How the withheld responses fare, beside popularity and beside those learned from."""
-        trained, scores, gain, squares = (self._world.sum(sums[2:6]) / OBJECTIVE_UNITS).tolist()
+        trained, lead, squares = (self._world.sum(sums[2:5]) / OBJECTIVE_UNITS).tolist()
         count, used = self._withheld, self.events - self._withheld
         return {
-            "withheld_gain": gain / count + math.log(used / self.nodes.total_weight),
-            "withheld_error": math.sqrt(max(squares - gain**2 / count, 0)) / count,
-            "carried_over": scores / count / (trained / used) if trained > 0 else 0.0,
+            "withheld_lead": lead / count,
+            "withheld_error": math.sqrt(max(squares - lead**2 / count, 0)) / count,
+            "carried_over": lead / count / (trained / used) if trained > 0 else 0.0,
         }
 
     def half_step(
@@ -186,10 +183,9 @@ class LayerLearner:
             "bias": given.bias,
             "silence": given.rate * given.silence * self.events / side.total_weight,
             "steps": schedule.STEPS,
-            "least_tiles": K.get("mint", 1),
-            "tiles_per_response": K.get("ratio", SAMPLES_PER_RESPONSE) / TILE,
+            "least_tiles": 1,
+            "tiles_per_response": SAMPLES_PER_RESPONSE / TILE,
             "offset_prior": _OFFSET_PRIOR if side is self.nodes else 0,
-            "power": POWER,
             "scored": side is self.cascades,  # The likelihood is the same seen from either side.
             "key": stream_key(self._seed, "silent", side.name, epoch),
             "first_row": shard.first,

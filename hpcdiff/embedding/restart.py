@@ -29,7 +29,7 @@ def resume(model: SpreadModel, path: Path, run: Run) -> None:
             model.history[:] = read_history(file)
             require(
                 not any(model.finished(run, epochs) for epochs in range(len(model.history)))
-                and not (model.finished(run) and "withheld_gain" in model.history[-1]),
+                and not (model.finished(run) and "withheld_lead" in model.history[-1]),
                 f"{path} is at epoch {len(model.history)}, past the end that was asked for",
             )
             for name, slab in model.learner.state().items():

@@ -4,21 +4,20 @@ The first epochs withhold some responses. How the model scores them sets the pen
 stops scoring them better they are given back for the last epochs.
 """
 
-import os
-
 import numpy as np
 
 from hpcdiff.embedding.history import History
 
-K = eval(os.environ.get("KNOBS", "{}"))
-STEPS = K.get("steps", 3)  # that a row takes in an epoch
-PENALTY_POWER = K.get("lp", 0.65)  # A row's penalty grows with this power of its events.
+STEPS = 2  # that a row takes in an epoch
+PENALTY_POWER = 0.7  # A row's penalty grows with this power of its events.
 WITHHELD_SHARE, MOST_WITHHELD = 0.05, 100_000
 
-_STEP_DECAY, _SMALLEST_STEP = K.get("dec", 0.82), 0.1
-_LEAST_TRIALS, _MOST_TRIALS, _FINAL_EPOCHS = 5, 8, 4
-_LEAST_GAIN = K.get("gain", 0.002)  # nats a withheld response, in an epoch
-_FIRST_PENALTY = K.get("l2", 0.7)
+_STEP_DECAY, _SMALLEST_STEP = 0.85, 0.1
+_LEAST_TRIALS, _MOST_TRIALS, _FINAL_EPOCHS = 6, 8, 4
+_LEAST_GAIN = 0.002  # in the withheld responses' lead, an epoch
+# The less of the training responses' lead carries over to withheld ones, the higher the penalty.
+_CARRIED_OVER, _PENALTIES = (0.1, 0.7), (0.78, 0.46)
+_FIRST_PENALTY, _TRIALS_TO_JUDGE = 0.6, 3
 
 
 def own_epochs(history: History) -> History:
@@ -27,7 +26,7 @@ def own_epochs(history: History) -> History:
 
 
 def trials(history: History) -> History:
-    return [epoch for epoch in history if "withheld_gain" in epoch]
+    return [epoch for epoch in history if "withheld_lead" in epoch]
 
 
 def step_share(epochs_done: int) -> float:
@@ -36,9 +35,9 @@ def step_share(epochs_done: int) -> float:
 
 def withholds(history: History) -> bool:
     """Whether the next epoch is another trial."""
-    gains = [epoch["withheld_gain"] for epoch in trials(history)]
-    settled = len(gains) >= _LEAST_TRIALS and gains[-1] - gains[-3] < 2 * _LEAST_GAIN
-    return len(gains) == len(own_epochs(history)) < _MOST_TRIALS and not settled
+    leads = [epoch["withheld_lead"] for epoch in trials(history)]
+    settled = len(leads) >= _LEAST_TRIALS and leads[-1] - leads[-3] < 2 * _LEAST_GAIN
+    return len(leads) == len(own_epochs(history)) < _MOST_TRIALS and not settled
 
 
 def complete(history: History) -> bool:
@@ -47,6 +46,6 @@ def complete(history: History) -> bool:
 
 def penalty(history: History) -> float:
     tried = trials(history)
-    if len(tried) < 3 or not K.get("g"):
+    if len(tried) < _TRIALS_TO_JUDGE:
         return _FIRST_PENALTY
-    return float(K["a"] * np.clip(tried[-1]["carried_over"], 0.02, 1) ** -K["g"])
+    return float(np.interp(tried[-1]["carried_over"], _CARRIED_OVER, _PENALTIES))

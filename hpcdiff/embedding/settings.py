@@ -26,7 +26,7 @@ class _ModelSettings(Checked):
 class LayerSettings(_ModelSettings):
     """A pair's rate is `rate` * sigmoid(A_u . M_c + the node's offset + `bias`)."""
 
-    step: float = setting(float, 2.5, "length of a row's first step", above=0)
+    step: float = setting(float, 3.0, "length of a row's first step", above=0)
     l2: float | None = setting(
         float,
         None,
@@ -34,9 +34,9 @@ class LayerSettings(_ModelSettings):
         low=0,
     )
     rate: float = setting(float, 1.0, "the highest rate, per observation window", above=0)
-    bias: float = setting(float, -6.5, "offset inside the sigmoid", low=-20, high=20)
+    bias: float = setting(float, -6.0, "offset inside the sigmoid", low=-20, high=20)
     silence: float = setting(
-        float, 150.0, "total weight of the silent pairs, per response", above=0
+        float, 80.0, "total weight of the silent pairs, per response", above=0
     )
     clock: str = setting(
         str,

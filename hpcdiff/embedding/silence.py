@@ -18,7 +18,7 @@ WEIGHT_UNITS = 1024
 # over the clusters, which makes a row's few samples far less noisy than independent ones.
 _STRIDE = 2531
 # In the time of one silent sample.
-_RESPONSE_COST, _ROW_COST = 7, 50
+_RESPONSE_COST, _ROW_COST = 5, 40
 
 
 def row_costs(sizes: np.ndarray) -> np.ndarray:
@@ -57,8 +57,9 @@ class Pool:
             aligned_zeros(tiles, span // 4, TILE).view(np.int32),
             aligned_zeros(span // TILE, 16 * tiles, TILE).view(np.int32),
             aligned_zeros(3, tiles * TILE),
+            aligned_zeros(span),
         )
 
     def fill(self, frozen: np.ndarray, rows: np.ndarray) -> None:
         wrapped = np.append(rows, rows[: self._kernel.POOL_SPARE_TILES * TILE])
-        self._kernel.lay_out_pool(frozen, wrapped, *self.arrays, self._scratch)
+        self._kernel.lay_out_pool(frozen, wrapped, *self.arrays, POWER, self._scratch)

@@ -115,12 +115,12 @@ def _verdict(model: SpreadModel, run: Run) -> dict[str, object]:
     """What the responses that the first epochs withheld say of the model."""
     if not (tried := trials(model.history)):
         return {}
-    gain, error = tried[-1]["withheld_gain"], tried[-1]["withheld_error"]
-    better = gain > 2 * error
+    lead, error = tried[-1]["withheld_lead"], tried[-1]["withheld_error"]
+    better = lead > 3 * error
     verdict = "better than popularity" if better else "no better than popularity"
     if not better and run.progress and model.world.is_root:
         note("hpcdiff: the vectors predict withheld responses no better than popularity alone")
-    return {"predicts": verdict, "withheld_gain": gain, "withheld_error": error}
+    return {"predicts": verdict, "withheld_lead": lead, "withheld_error": error}
 
 
 def summarise(model: SpreadModel, run: Run) -> Report:

@@ -1,7 +1,7 @@
 """A half-step of the cascade-layer model: gradient steps on each row, the other side frozen."""
 
 from cython.parallel cimport prange, threadid
-from libc.math cimport fabs, llrint, logf, sqrtf
+from libc.math cimport fabs, llrint, sqrtf
 from libc.stdint cimport uint64_t
 
 from rng cimport rng_below, rng_stream, rng_t
@@ -18,10 +18,9 @@ cdef enum:
     # The sums that a half-step returns, as found by each row's last step.
     OBJECTIVE = 0
     DIVERGED = 1
-    TRAINED_SCORES = 2  # A . M over the responses that were learned from
-    WITHHELD_SCORES = 3
-    WITHHELD_GAIN = 4
-    WITHHELD_SQUARES = 5
+    # A . M less its mean over the pool by popularity: on responses that are learned from, on
+    # withheld ones, and the squares of the latter.
+    LEADS = 2
     SUMS = 8
 
 # The partner and time arrays end with this many spare entries, read but never used.
@@ -44,7 +43,6 @@ cdef struct Settings:
     int least_tiles
     float tiles_per_response
     float offset_prior  # 0 keeps the offsets as they are
-    float power  # of a row's events, in its weight
     bint withholds  # the events whose time is stored as -1 - t
     bint scored
     uint64_t key
@@ -63,6 +61,7 @@ cdef struct Arrays:
     const int32_t* by_value
     const int32_t* by_sample
     const float* extras
+    const float* centre
     const int64_t* offset
     const int32_t* partner
     const float* time
@@ -72,39 +71,36 @@ cdef struct Visit:  # One row's, in one step.
     float* x
     float* gradient
     float* tile
+    const float** rows  # of the tile
     float shift  # of all its scores
     float pull  # on its offset
     float curvature  # of that
     float likelihood
-    float mean_sigma  # of the silent samples
-    float scores[2]  # trained, withheld
-    float withheld[3]  # count, gain and squared gain, before the mean sigma is taken off
+    float typical  # A . M, for a partner drawn by popularity
+    float leads[3]
 
 cdef float[2 * TILE] ONES_THEN_ZEROS = [1] * TILE + [0] * TILE
 cdef float[32] DITHER = [(place * 7 % 16 + 0.5) / 16 - 0.5 for place in range(32)]
 
 
 cdef inline vec odds_of(vec score) noexcept nogil:
-    return vexp(at_least(at_most(score, 30), -30))
+    return rough_exp(at_least(at_most(score, 30), -30))
 
 
 cdef inline void add_responses(
     Span* _, const Arrays* a, const Settings* s, Visit* v, int64_t row, float* facts, bint fresh,
     bint scored
 ) noexcept nogil:
-    """`facts` keeps the tile's scales, offsets and logs of events between steps."""
+    """`facts` keeps the tile's scales and offsets between steps."""
     cdef:
         Py_ssize_t span = a.span if Span is char else sizeof(Span), words = value_words(span) + 2
-        const float* rows[TILE]
         const int32_t* partner
         float weights[TILE]
         int64_t event = a.offset[row], end = a.offset[row + 1]
         int count, i, group
         vec one = splat(1), pull = splat(0), curvature = splat(0)
-        vec scale, dot, odds, sigma, time, present, withheld, used, weight, log_sigma, gain
+        vec scale, dot, odds, sigma, time, present, withheld, used, weight, lead
 
-    for i in range(TILE):
-        rows[i] = v.tile + i * span
     fresh = fresh or end - event > TILE
     while event < end:
         count = min(end - event, TILE)
@@ -113,30 +109,26 @@ cdef inline void add_responses(
             prefetch_row(<float*>a.other + a.partner[event + i + PREFETCH_AHEAD] * words, words)
             thaw_levels(v.tile + i * span, partner, span)
             facts[i], facts[TILE + i] = scale_of(partner, span), offset_of(partner, span)
-            facts[2 * TILE + i] = log_events_of(partner, span)
         for group in range((count + LANES - 1) // LANES):
             i = group * LANES
             present = load(ONES_THEN_ZEROS + TILE - count + i)
             scale, time = present * load(facts + i), load(a.time + event + i)
             withheld = present * is_negative(time) * splat(s.withholds)
             used, time = present - withheld, magnitude(time) - is_negative(time)
-            dot = scale * dots(v.x, rows + i, span)
+            dot = scale * dots(v.x, v.rows + i, span)
             odds = odds_of(dot + load(facts + TILE + i) + splat(v.shift))
             sigma = odds / (one + odds)
             weight = used * (one - sigma) * (one - splat(s.rate) * sigma * time)
             store(weights + i, weight * scale)
             pull, curvature = pull + weight, curvature + used
             if scored:
-                log_sigma = vlog(sigma)
-                v.likelihood += lane_sum(used * (log_sigma - splat(s.rate) * sigma * time))
-                v.scores[0] += lane_sum(used * dot)
+                v.likelihood += lane_sum(used * (vlog(sigma) - splat(s.rate) * sigma * time))
                 if s.withholds:
-                    gain = withheld * (log_sigma + splat(s.power - 1) * load(facts + 2 * TILE + i))
-                    v.scores[1] += lane_sum(withheld * dot)
-                    v.withheld[0] += lane_sum(withheld)
-                    v.withheld[1] += lane_sum(gain)
-                    v.withheld[2] += lane_sum(gain * gain)
-        add_weighted(v.gradient, rows, weights, (count + 1) & -2, span)
+                    lead = dot - splat(v.typical)
+                    v.leads[0] += lane_sum(used * lead)
+                    v.leads[1] += lane_sum(withheld * lead)
+                    v.leads[2] += lane_sum(withheld * lead * lead)
+        add_weighted(v.gradient, v.rows, weights, (count + 1) & -2, span)
         event += count
     v.pull, v.curvature = lane_sum(pull), <float>0.4 * lane_sum(curvature)
 
@@ -186,18 +178,17 @@ cdef inline void add_silence(
                     - splat(each * most) * load(sums + i * LANES),
                 )
         left, tile = left - count, (tile + count) & (a.tiles - 1)
-    v.mean_sigma = lane_sum(total) / (tiles * TILE)
-    v.pull -= weight * v.mean_sigma
-    v.curvature += weight * v.mean_sigma
+    most = each * lane_sum(total)
+    v.pull, v.curvature = v.pull - most, v.curvature + most
     if scored:
         v.likelihood -= each * lane_sum(softplus)
 
 
-cdef inline float squared_length(const float* x, Py_ssize_t span) noexcept nogil:
+cdef inline float product(const float* x, const float* y, Py_ssize_t span) noexcept nogil:
     cdef vec total = splat(0)
     cdef Py_ssize_t k
     for k in range(span // LANES):
-        total = total + load(x + k * LANES) * load(x + k * LANES)
+        total = total + load(x + k * LANES) * load(y + k * LANES)
     return lane_sum(total)
 
 
@@ -207,19 +198,22 @@ cdef void step_rows(
 ) noexcept nogil:
     cdef:
         Py_ssize_t span = a.span if Span is char else sizeof(Span), k
-        float facts[3 * TILE]
+        float facts[2 * TILE]
+        const float* rows[TILE]
         int64_t row, tile, events
         int step, tiles, place
-        float penalty, length, log_mean, count
+        float penalty, length
         double value
         bint scored
         rng_t rng
         Visit v
 
     memset(facts, 0, sizeof(facts))
+    for k in range(TILE):
+        rows[k] = scratch + (3 + k) * span
     for row in range(cuts[0], cuts[1]):
         memset(&v, 0, sizeof(v))
-        v.x, v.gradient, v.tile = scratch, scratch + span, scratch + 3 * span
+        v.x, v.gradient, v.tile, v.rows = scratch, scratch + span, scratch + 3 * span, rows
         if a.width == span:
             v.x = a.own + row * span
         else:
@@ -232,8 +226,10 @@ cdef void step_rows(
         for step in range(s.steps):
             scored = s.scored and step == s.steps - 1
             if step == s.steps - 1:
-                value = -0.5 * penalty * squared_length(v.x, span)
+                value = -0.5 * penalty * product(v.x, v.x, span)
                 value -= 0.5 * s.offset_prior * a.offsets[row] * a.offsets[row]
+            if scored and s.withholds:
+                v.typical = product(v.x, a.centre, span)
             for k in range(span // LANES):
                 store(v.gradient + k * LANES, splat(-penalty) * load(v.x + k * LANES))
             v.shift = s.bias + a.offsets[row]
@@ -243,7 +239,7 @@ cdef void step_rows(
                 load(DITHER + (place + 5 * step) % 16), scored,
             )
             tile = (tile + tiles) & (a.tiles - 1)
-            a.squares[row] += squared_length(v.gradient, span)
+            a.squares[row] += product(v.gradient, v.gradient, span)
             # The penalty is applied implicitly, so that no step size can make it overshoot.
             length = s.step / (sqrtf(a.squares[row] + <float>1e-20) + s.step * penalty)
             for k in range(span // LANES):
@@ -266,13 +262,8 @@ cdef void step_rows(
             sums[DIVERGED] = 1
             continue
         sums[OBJECTIVE] += llrint(value * s.objective_units)
-        sums[TRAINED_SCORES] += llrint(v.scores[0] * s.objective_units)
-        if v.withheld[0]:
-            log_mean, count = logf(v.mean_sigma), v.withheld[0]
-            v.withheld[2] += log_mean * (count * log_mean - 2 * v.withheld[1])
-            sums[WITHHELD_SCORES] += llrint(v.scores[1] * s.objective_units)
-            sums[WITHHELD_GAIN] += llrint((v.withheld[1] - count * log_mean) * s.objective_units)
-            sums[WITHHELD_SQUARES] += llrint(v.withheld[2] * s.objective_units)
+        for k in range(3 if scored else 0):
+            sums[LEADS + k] += llrint(v.leads[k] * s.objective_units)
 
 
 cdef void step_task(
@@ -291,9 +282,10 @@ def half_step(
     float[:, ::1] facts,  # (5, rows): squares and offsets, in and out; weights, penalties, logs
     int32_t[:, ::1] frozen,  # out: the own rows
     const int32_t[:, ::1] other,  # the frozen rows that `partner` indexes
-    const int32_t[:, :, ::1] by_value,  # these three are as `lay_out_pool` fills them
+    const int32_t[:, :, ::1] by_value,  # these four are as `lay_out_pool` fills them
     const int32_t[:, :, ::1] by_sample,
     const float[:, ::1] extras,
+    const float[::1] centre,
     const int64_t[::1] offset,
     const int32_t[::1] partner,
     const float[::1] time,
@@ -306,8 +298,8 @@ def half_step(
         Arrays arrays = Arrays(
             &own[0, 0], &facts[0, 0], &facts[1, 0], &facts[2, 0], &facts[3, 0], &facts[4, 0],
             &frozen[0, 0], &other[0, 0], &by_value[0, 0, 0], &by_sample[0, 0, 0], &extras[0, 0],
-            &offset[0], &partner[0], &time[0], by_value.shape[0] - TILES_PER_SCALE, own.shape[1],
-            4 * by_value.shape[1],
+            &centre[0], &offset[0], &partner[0], &time[0], by_value.shape[0] - TILES_PER_SCALE,
+            own.shape[1], 4 * by_value.shape[1],
         )
         int threads = scratch.shape[0]
         int64_t task
@@ -326,6 +318,8 @@ def lay_out_pool(
     int32_t[:, :, ::1] by_value,  # out (tiles, span / 4, 64): four values of a sample in a word
     int32_t[:, :, ::1] by_sample,  # out (span / 64, tiles * 16, 64): a value of four samples
     float[:, ::1] extras,  # out (3, samples): scale, offset, and 64 times the sum of the levels
+    float[::1] centre,  # out: the mean vector of rows drawn by their events
+    float power,  # of the events, by which these were drawn
     float[::1] scratch,
 ):
     """Arrange the silent samples so that both products with them are of whole bytes."""
@@ -335,8 +329,10 @@ def lay_out_pool(
         int32_t* words = <int32_t*>&scratch[2 * span]
         const int32_t* row
         ivec packed
-        vec total
+        vec total, level
+        float weight, weights = 0
     with nogil:
+        memset(&centre[0], 0, 4 * span)
         for tile in range(by_value.shape[0]):
             for i in range(TILE):
                 sample = tile * TILE + i
@@ -345,9 +341,13 @@ def lay_out_pool(
                 pack_bytes(words, levels + i * span, span, 1, splat(0))
                 for k in range(span // 4):
                     by_value[tile, k, i] = words[k]
-                total = splat(0)
+                weight = lane_max(vexp(splat((1 - power) * log_events_of(row, span))))
+                total, weights = splat(0), weights + weight
                 for k in range(span // LANES):
-                    total = total + load(levels + i * span + k * LANES)
+                    level = load(levels + i * span + k * LANES)
+                    total = total + level
+                    level = level * splat(weight * scale_of(row, span))
+                    store(&centre[k * LANES], load(&centre[k * LANES]) + level)
                 extras[0, sample], extras[1, sample] = scale_of(row, span), offset_of(row, span)
                 extras[2, sample] = 64 * lane_sum(total)
             for i in range(16):
@@ -358,3 +358,5 @@ def lay_out_pool(
                             rounded(load(levels + (16 * b + i) * span + k * LANES)), b, 8
                         )
                     store_words(&by_sample[k * LANES // 64, 16 * tile + i, k * LANES % 64], packed)
+        for k in range(span):
+            centre[k] /= weights
