@@ -1,143 +1,138 @@
-"""The cascade-layer trainer beside implicit and gensim, and on two ranks.
+"""The cascade-layer trainer beside tuned ALS, in time to an equally good result, and on two ranks.
 
-python benchmarks/training.py epochs --input easy --dims 16 64 256
-python benchmarks/training.py learning
-python benchmarks/training.py ranks --input skewed
+python benchmarks/training.py recall --data FOLDER --figure recall.png
+python benchmarks/training.py recall --inputs 10000000
+python benchmarks/training.py ranks --inputs 3000000
 """
 
 import argparse
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import pairwise
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from harness import best_seconds, hpcdiff, options, show
+from harness import hpcdiff, options, show
 from implicit.cpu.als import AlternatingLeastSquares
-from implicit.cpu.bpr import BayesianPersonalizedRanking
-from inputs import skewed_cascades
+from inputs import structured_cascades
 from scipy.sparse import csr_matrix
-from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score
-from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from hpcdiff import CascadeData, CascadeEmbedding, generate_sbm, read_cascades
-from hpcdiff.io.storage.cascades import create_cascades
+from hpcdiff import CascadeData, CascadeEmbedding, import_data, read_cascades
+from hpcdiff.io.arranging.build import build_cascades
+from hpcdiff.plots.figure import new_figure
 
-INPUTS: dict[str, Callable[[], CascadeData]] = {
-    "easy": lambda: generate_sbm("easy")[0],
-    "skewed": lambda: skewed_cascades(10_000_000),
-    "local": lambda: generate_sbm(blocks=10_000, cascades=300_000, p_out=5e-8)[0],
-}
-ALS_SETTINGS = [(0.01, 1), (1, 10), (30, 10), (100, 40)]  # regularisation, confidence
+ALS_SETTINGS, ALS_ITERATIONS = [(30, 10), (100, 30)], (3, 5, 10)  # regularisation, confidence
+MOST_SCORES = 3e8  # Beyond these, recall is measured on a sample of the cascades.
 
 
-def load(name: str) -> CascadeData:
-    return INPUTS[name]() if name in INPUTS else read_cascades(name)
+def load(name: str, folder: Path) -> CascadeData:
+    if name.isdecimal():
+        return structured_cascades(int(name))
+    if not (threads := folder / name / "cascades.txt").exists():
+        return read_cascades(folder / name)
+    events = []
+    for thread, line in enumerate(threads.read_text().splitlines()):
+        root, _, rest = line.partition(" ")  # The root has no time, so it takes the first one.
+        answers = [answer.split() for answer in rest.split(",") if answer.strip()]
+        events += [(thread, user, float(at)) for user, at in [(root, answers[0][1]), *answers]]
+    return read_cascades(
+        dict(zip(("cascade", "node", "time"), zip(*events, strict=True), strict=True))
+    )
 
 
-def responses(data: CascadeData) -> csr_matrix:
-    """Cascades by nodes, in hpcdiff's row order, so that the peers gain its locality too."""
-    rows = data.cascades
-    return csr_matrix((np.ones(data.events, np.float32), rows.partner, rows.offset.astype("i4")))
+class Split:
+    """A tenth of the responses hidden, never a cascade's first. Rows are those of `known`."""
+
+    def __init__(self, data: CascadeData, seed: int) -> None:
+        rng, rows = np.random.default_rng(seed), data.cascades
+        cascade = np.arange(len(rows)).repeat(np.diff(rows.offset))
+        hidden = rng.random(data.events) < 0.1
+        hidden[rows.offset[:-1]] = False
+        kept = cascade[~hidden], rows.partner[~hidden], data.time[~hidden]
+        self.known = known = build_cascades(np.arange(len(rows)), np.arange(len(data.nodes)), *kept)
+        ones, own = np.ones(known.events, np.float32), known.cascades
+        self.matrix = csr_matrix((ones, own.partner, own.offset.astype("i4")))
+        wanted = csr_matrix((hidden, (cascade, rows.partner)))[own.id.astype(int)]
+        wanted.eliminate_zeros()
+        asked = rng.permutation(np.flatnonzero(np.diff(wanted.indptr)))
+        self._asked = asked[: int(MOST_SCORES / len(data.nodes))]
+        self._hidden = wanted[self._asked].nnz  # A node that was never seen is a miss.
+        self._wanted = wanted[:, known.nodes.id.astype(int)]
+
+    def recall(self, cascades: np.ndarray, nodes: np.ndarray, bonus: np.ndarray | int = 0) -> float:
+        hits = 0
+        for rows in np.array_split(self._asked, 1 + len(self._asked) * len(nodes) // 2**24):
+            scores = cascades[rows] @ nodes.T + bonus
+            scores[self.matrix[rows].nonzero()] = -np.inf
+            top = np.argpartition(scores, -20)[:, -20:]
+            hits += self._wanted[rows.repeat(20), top.ravel()].sum()
+        return hits / self._hidden
 
 
-def implicit_epochs(model: object, matrix: csr_matrix) -> list[float]:
-    """The times between epoch ends, which leave out the peer's set-up."""
-    ends: list[float] = []
-    model.fit(matrix, show_progress=False, callback=lambda *_: ends.append(time.perf_counter()))
-    return [later - earlier for earlier, later in pairwise(ends)]
+def als_points(split: Split) -> Iterator[tuple[float, float]]:
+    """Seconds and recall at each setting and number of iterations."""
+    for l2, alpha in ALS_SETTINGS:
+        model = AlternatingLeastSquares(128, l2, alpha, num_threads=1, random_state=0)
+        seconds = 0.0
+        for model.iterations in np.diff([0, *ALS_ITERATIONS]).tolist():
+            ends: list[float] = []  # The peer times its own iterations, without its set-up.
+            model.fit(split.matrix, False, lambda _, spent, __, ends=ends: ends.append(spent))
+            seconds += sum(ends)
+            yield seconds, split.recall(model.user_factors, model.item_factors)
 
 
-def gensim_epochs(data: CascadeData, dim: int) -> list[float]:
-    from gensim.models.doc2vec import Doc2Vec, TaggedDocument
-
-    words = np.split(data.nodes.id[data.cascades.partner], data.cascades.offset[1:-1])
-    corpus = [  # gensim cuts a document off at 10,000 words.
-        TaggedDocument(list(nodes[start : start + 10_000]), [tag])
-        for tag, nodes in enumerate(words)
-        for start in range(0, len(nodes), 10_000)
-    ]
-    model = Doc2Vec(dm=0, vector_size=dim, min_count=1, sample=0, workers=1)
-    model.build_vocab(corpus)
-    start = time.perf_counter()
-    model.train(corpus, total_examples=len(corpus), epochs=1)
-    return [time.perf_counter() - start]
+def our_point(split: Split, epochs: int | None) -> tuple[float, float, int]:
+    fitted = CascadeEmbedding(epochs=epochs).fit(split.known)
+    arrays, power = fitted.model_.arrays, fitted.model_.parameters["power"]
+    bonus = arrays["nodes/offset"] + power * np.log(arrays["nodes/events"], dtype=np.float32)
+    found = split.recall(arrays["cascades/vector"], arrays["nodes/vector"], bonus)
+    return fitted.report_["train_seconds"], found, fitted.report_["epochs"]
 
 
-def epochs(args: argparse.Namespace) -> Iterator[dict]:
-    """Millions of events a second, in each program's best epoch."""
-    data = load(args.input)
-    matrix = responses(data)
-    for dim in args.dims:
-        shared = {"factors": dim, "iterations": args.repeats + 1, "num_threads": 1}
-        history = CascadeEmbedding(dim=dim, epochs=args.repeats + 1).fit(data).model_.history
-        seconds = {
-            "hpcdiff": [epoch["compute_seconds"] + epoch["wait_seconds"] for epoch in history[1:]],
-            "als": implicit_epochs(AlternatingLeastSquares(**shared), matrix),
-            "bpr": implicit_epochs(BayesianPersonalizedRanking(**shared), matrix),
-        }
-        if args.gensim:
-            seconds["gensim"] = gensim_epochs(data, dim)
-        rates = {name: data.events / min(times) / 1e6 for name, times in seconds.items()}
-        yield {"dim": dim, **rates, "ratio": rates["hpcdiff"] / max(rates["als"], rates["bpr"])}
-
-
-def learning(args: argparse.Namespace) -> Iterator[dict]:
-    """Seconds until k-means on the normalised vectors reaches ARS 0.95, on fresh easy SBMs."""
-
-    def first_to_reach(fit: Callable[[int], np.ndarray], blocks: np.ndarray) -> tuple[int, float]:
-        for count in range(1, 9):
-            labels = KMeans(100, n_init=3, random_state=0).fit_predict(normalize(fit(count)))
-            if adjusted_rand_score(blocks, labels) >= 0.95:
-                return count, best_seconds({"fit": partial(fit, count)}, args.repeats)["fit"]
-        return 0, float("inf")
-
-    for seed in args.seeds:
-        data, truth = generate_sbm("easy", seed=seed)
-        matrix = responses(data)
-
-        def ours(count: int, data: CascadeData = data) -> np.ndarray:
-            return CascadeEmbedding(dim=64, epochs=count).fit_transform(data)
-
-        def als(l2: float, alpha: float, matrix: csr_matrix = matrix) -> Callable:
-            def fit(count: int) -> np.ndarray:
-                shared = {"iterations": count, "num_threads": 1, "random_state": 0}
-                model = AlternatingLeastSquares(64, l2, alpha, **shared)
-                model.fit(matrix, show_progress=False)
-                return model.item_factors
-
-            return fit
-
-        needed, seconds = first_to_reach(ours, truth.block)
-        tried = {key: first_to_reach(als(*key), truth.block) for key in ALS_SETTINGS}
-        best = min(tried, key=lambda key: tried[key][1])
-        yield {
-            "seed": seed,
-            "epochs": needed,
-            "seconds": seconds,
-            "als_l2_alpha": best,
-            "als_iterations": tried[best][0],
-            "als_seconds": tried[best][1],
-            "ratio": tried[best][1] / seconds,
-        }
+def recall(args: argparse.Namespace) -> Iterator[dict]:
+    """Recall@20 is a mean over splits, and each time is the best."""
+    with new_figure(args.figure, len(args.inputs), 4, (3.4, 3.1)) as (_, panels):
+        for name, axes in zip(args.inputs, panels, strict=True):
+            data, peer, ours, popular = load(name, args.data), [], [], []
+            for seed in range(args.repeats):
+                split = Split(data, seed)
+                peer.append(list(als_points(split)))
+                ours.append([our_point(split, n) for n in [2, 4, 6] * bool(args.figure) + [None]])
+                counts = np.diff(split.known.nodes.offset).astype(np.float32)[:, None]
+                popular.append(split.recall(np.ones((len(data.cascades), 1), np.float32), counts))
+            (als_seconds, als), (seconds, found) = (
+                (np.min(points, axis=0)[:, 0], np.mean(points, axis=0)[:, 1])
+                for points in (peer, ours)
+            )
+            for at, (l2, alpha) in enumerate(ALS_SETTINGS):
+                own = slice(3 * at, 3 * at + 3)
+                axes.plot(als_seconds[own], als[own], "s--", label=f"ALS {l2}, {alpha}")
+            axes.plot(seconds, found, "o-", color="black", label="hpcdiff")
+            axes.set(title=name, xlabel="seconds on one core", ylabel="Recall@20", xlim=(0, None))
+            enough = als_seconds[als >= 0.99 * als.max()].min()
+            yield {
+                "data": name,
+                "popularity": np.mean(popular),
+                "als": als.max(),
+                "hpcdiff": found[-1],
+                "recall_ratio": found[-1] / als.max(),
+                "als_seconds": enough,
+                "seconds": seconds[-1],
+                "speed_ratio": enough / seconds[-1],
+                "exchanges": max(points[-1][2] for points in ours),
+            }
+        panels[0].legend()
 
 
 def ranks(args: argparse.Namespace) -> Iterator[dict]:
     """One rank, two ranks and two threads, through the command line."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(args.input)
-        if args.input in INPUTS:
-            path = Path(folder, "data.h5")
-            with create_cascades(path, load(args.input), {}):
-                pass
-        train = "train", path, "-o", Path(folder, "model.h5"), "--epochs", args.epochs
+        path = Path(folder, "data.h5")
+        import_data(load(args.inputs[0], args.data), path)
+        train = "train", path, "-o", Path(folder, "model.h5")
         layouts = [(1, 1), (2, 1), (1, 2)]
         runs = [
-            [hpcdiff(*train, "--dim", args.dims[0], "--threads", t, ranks=r) for r, t in layouts]
+            [hpcdiff(*train, "--threads", t, ranks=r) for r, t in layouts]
             for _ in range(args.repeats)
         ]
     best = [min(reports, key=lambda r: r["train_seconds"]) for reports in zip(*runs, strict=True)]
@@ -153,14 +148,12 @@ def ranks(args: argparse.Namespace) -> Iterator[dict]:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (epochs, learning, ranks)}
+    studies = {study.__name__: study for study in (recall, ranks)}
     parser = options(__doc__)
     parser.add_argument("study", choices=list(studies))
-    parser.add_argument("--input", default="easy", help=f"{', '.join(INPUTS)} or a data file")
-    parser.add_argument("--dims", type=int, nargs="+", default=[64])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--epochs", type=int, default=10)
-    parser.add_argument("--gensim", action="store_true", help="time gensim's DBOW too")
+    real = ["memetracker", "twitter", "android", "christianity"]
+    parser.add_argument("--inputs", nargs="+", default=real, help="sets in --data, or event counts")
+    parser.add_argument("--figure", type=Path, help="draw recall against seconds")
     args = parser.parse_args()
     threadpool_limits(1)
     show({args.study: list(studies[args.study](args))}, args)

@@ -68,8 +68,12 @@ def _gib(size: float) -> str:
 
 
 def peak_memory() -> int:
-    """The most bytes that this process has held."""
+    """The most bytes that this process has held, with only its share of shared memory."""
     if sys.platform == "darwin":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # Linux's ru_maxrss starts from the parent's peak; VmHWM does not.
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+    text = Path("/proc/self/status").read_text() + Path("/proc/self/smaps_rollup").read_text()
+    peak, shared, share = (
+        int(text.split(f"{name}:")[1].split()[0]) for name in ("VmHWM", "RssShmem", "Pss_Shmem")
+    )
+    return (peak - shared + share) * 1024

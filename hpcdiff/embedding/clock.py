@@ -25,7 +25,9 @@ def fit_clock(kind: str, delay: np.ndarray, event_bounds: np.ndarray, world: Wor
 def apply_clock(knots: np.ndarray, delay: np.ndarray) -> None:
     """Turn float32 delays into times from 0 to 1, in place. Tied delays share their mid-rank."""
     if len(knots) == 1:
-        np.minimum(np.divide(delay, knots[0], out=delay), 1, out=delay)
+        # In whole steps: frozen rows would magnify the last bit, which depends on the unit.
+        np.rint(np.divide(delay, knots[0] / _KNOTS, out=delay), out=delay)
+        np.minimum(np.divide(delay, _KNOTS, out=delay), 1, out=delay)
         return
     ranks = np.searchsorted(knots, knots, "left") + np.searchsorted(knots, knots, "right")
     look_up_steps(delay, knots, (ranks / (2 * len(knots))).astype(np.float32))

@@ -35,9 +35,7 @@ class LayerSettings(_ModelSettings):
     )
     rate: float = setting(float, 1.0, "the highest rate, per observation window", above=0)
     bias: float = setting(float, -6.0, "offset inside the sigmoid", low=-20, high=20)
-    silence: float = setting(
-        float, 80.0, "total weight of the silent pairs, per response", above=0
-    )
+    silence: float = setting(float, 80.0, "total weight of the silent pairs, per response", above=0)
     clock: str = setting(
         str,
         "quantile",

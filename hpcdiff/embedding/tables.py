@@ -1,4 +1,4 @@
-"""The shapes in which kernels hold vectors. ext/embedding/frozen.pxi has the frozen rows' layout."""
+"""The shapes in which kernels hold vectors. ext/embedding/frozen.pxi lays out frozen rows."""
 
 import math
 from types import ModuleType

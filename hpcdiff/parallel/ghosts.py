@@ -90,11 +90,12 @@ class GhostTable:
         owners = np.arange(world.size)
         mine = (receiver(owners, host.ranks) == world.rank) & ~np.isin(owners, host.ranks)
         wanted = [
-            held[edges[p] : edges[p + 1]] - np.int32(bounds[p]) if mine[p] else None for p in owners
+            held[edges[p] : edges[p + 1]] - np.int32(bounds[p]) if mine[p] else held[:0]
+            for p in owners
         ]
 
-        def cut(rows: np.ndarray | None, sender: int) -> list[tuple[float, int, int]]:
-            cuts = [] if rows is None else message_cuts(len(rows), 4 * words)
+        def cut(rows: np.ndarray, sender: int) -> list[tuple[float, int, int]]:
+            cuts = message_cuts(len(rows), 4 * words)
             owned = bounds[sender + 1] - bounds[sender]
             return [((int(rows[b - 1]) + 1) / owned, a, b) for a, b in pairwise(cuts)]
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, strategies as st
 from support import run_python
 
-from hpcdiff.parallel.ghosts import fill_dense_ranges, message_cuts
+from hpcdiff.parallel.ghosts import message_cuts
 from hpcdiff.parallel.partition import boundary
 from hpcdiff.parallel.world import World, allowed_cores
 
@@ -29,41 +29,43 @@ def test_messages_cover_the_rows_and_stay_far_below_2_gib(rows, row_bytes):
     assert all(0 < size * row_bytes <= 2**21 for size in np.diff(cuts))
 
 
-def test_only_nearly_whole_ranges_are_filled():
-    needed = np.array([*range(1, 10), 12, 17, *range(20, 30)], np.int32)
-    held = fill_dense_ranges(needed, np.array([0, 10, 10, 20, 30]))
-    assert held.tolist() == [*range(10), 12, 17, *range(20, 30)]
-
-
 def test_threads_never_outnumber_the_cores():
     assert 1 <= World().threads(10_000) <= len(allowed_cores())
 
 
 @pytest.mark.mpi
-def test_ghosts_equal_their_owners_rows_and_ranks_share_the_cores():
+@pytest.mark.parametrize("ranks_per_table", [1, 3, 4])
+def test_ghosts_equal_their_owners_rows_and_ranks_share_the_cores(ranks_per_table):
     script = """
 import numpy as np
-from hpcdiff.parallel.ghosts import GhostTable
+from hpcdiff.parallel import ghosts
+from hpcdiff.parallel.hosts import own_host
 from hpcdiff.parallel.launcher import join_job
 from hpcdiff.parallel.world import allowed_cores
 
+ghosts.MOST_MESSAGES = 2
 world = join_job()
-with world.failing_together():
+with own_host(world) as host:
     bounds = np.array([0, 5000, 5000, 9000, 20000])
-    own = np.arange(*bounds[world.rank : world.rank + 2])
-    held = np.union1d(own, np.random.default_rng(world.rank).integers(20000, size=9000))
-    ghosts = GhostTable(world, bounds, held, 48)
+    own = [np.arange(*bounds[rank : rank + 2]) for rank in range(4)]
+    read = np.random.default_rng(host.ranks[0]).integers(20000, size=9000)
+    held = np.union1d(np.concatenate([own[rank] for rank in host.ranks]), read)
+    table, own = ghosts.GhostTable(host, bounds, held, 48), own[world.rank]
     for scale in 1, 2:
-        ghosts.begin()
+        table.begin()
         for start in range(0, len(own), 700):
-            ghosts.own[start : start + 700] = scale * own[start : start + 700, None]
-            ghosts.publish(start + 700)
-        ghosts.finish()
-        assert (ghosts.table == scale * held[:, None]).all()
+            table.own[start : start + 700] = scale * own[start : start + 700, None]
+            table.publish(start + 700)
+            assert max(len(table._sends.posted), len(table._receives.posted)) <= 2
+        table.finish()
+        assert (table.table == scale * held[:, None]).all()
+        host.synchronise()
     cores = set().union(*world.allgather(allowed_cores()))
     assert world.sum(world.threads(10_000)) <= max(4, len(cores))
 """
-    result = run_python("-c", script, ranks=4)
+    result = run_python(
+        "-c", script, ranks=4, env={"HPCDIFF_RANKS_PER_TABLE": str(ranks_per_table)}
+    )
     assert result.returncode == 0, result.stderr
 
 

@@ -117,7 +117,7 @@ def test_an_epoch_equals_scaled_steps_along_the_quadratic_gradient(path, dim, mo
             gradient_by_rates(influence, selectivity, times, p["background"]) + time_left[:, None]
         )
         step(influence, rows, gains @ selectivity, exposure * selectivity.sum(axis=0))
-    learner.epoch(1)
+    learner.epoch([], False)
     for slab, expected in zip(learner.state().values(), (influence, selectivity), strict=True):
         np.testing.assert_allclose(slab.rows, expected, rtol=1e-3)
 

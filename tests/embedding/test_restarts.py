@@ -21,10 +21,10 @@ def die_in_mid_write(world, rows, stream=model.stream_to_root):
         yield block
         os.kill(os.getpid(), signal.SIGKILL)
 
-def epoch(self, number, real=LayerLearner.epoch):
-    if number == {epoch} and self._world.rank == {rank}:
+def epoch(self, history, last, real=LayerLearner.epoch):
+    if len(history) + 1 == {epoch} and self._world.rank == {rank}:
         {fault}
-    return real(self, number)
+    return real(self, history, last)
 
 LayerLearner.epoch = epoch
 sys.exit(main())

@@ -105,8 +105,8 @@ def test_fitted_rates_follow_the_true_ones_and_held_out_likelihood_rises():
     model = CascadeEmbedding(dim=8, holdout=0.1, clock="linear").fit(data).model_
     scored = [e["held_out_log_likelihood"] for e in model.history if "held_out_auc" in e]
     assert scored[-1] > scored[0] + 0.2
-    popularity = np.outer(model.arrays["cascades/events"], model.arrays["nodes/events"])
-    scores = model.arrays["cascades/vector"] @ model.node_vectors.T
+    popularity = np.outer(model.arrays["cascades/events"], model.arrays["nodes/events"]) ** 0.5
+    scores = model.arrays["cascades/vector"] @ model.node_vectors.T + model.arrays["nodes/offset"]
     fitted = popularity * reference.sigmoid(scores + model.parameters["bias"])
     assert spearmanr(fitted.ravel(), true_rates.ravel()).statistic > 0.7
     assert spearmanr(popularity.ravel(), true_rates.ravel()).statistic < 0.2
@@ -149,7 +149,7 @@ def test_a_split_made_outside_the_trainer_agrees():
     node = np.r_[node, rng.integers(len(node_row), size=len(node))]
     popularity = model.arrays["cascades/events"][cascade] * model.arrays["nodes/events"][node]
     scores = (model.arrays["cascades/vector"][cascade] * model.node_vectors[node]).sum(axis=1)
-    fitted = popularity * reference.sigmoid(scores + model.parameters["bias"])
+    fitted = np.log(popularity) / 2 + scores + model.arrays["nodes/offset"][node]
     assert roc_auc_score(labels, fitted) > roc_auc_score(labels, popularity) + 0.02
 
 

@@ -26,7 +26,7 @@ cdef enum:
 # The partner and time arrays end with this many spare entries, read but never used.
 PADDING = TILE + PREFETCH_AHEAD
 POOL_TILE, POOL_SPARE_TILES = TILE, TILES_PER_SCALE
-SCRATCH_ROWS, SUM_SLOTS = TILE + 3, SUMS
+SCRATCH_ROWS, SUM_SLOTS = TILE + 3 + sizeof(Work) // 256, SUMS
 
 ctypedef fused Span:  # As simd's Width.
     Width64
@@ -67,7 +67,14 @@ cdef struct Arrays:
     const float* time
     Py_ssize_t tiles, width, span
 
+cdef struct Work:  # Kept in the scratch, since the stack is not aligned to cache lines.
+    float facts[2 * TILE]  # the thawed rows' scales and offsets
+    float weights[TILES_PER_SCALE * TILE]
+    float sums[TILE]
+    int32_t levels[TILES_PER_SCALE * 16]
+
 cdef struct Visit:  # One row's, in one step.
+    Work* work
     float* x
     float* gradient
     float* tile
@@ -88,14 +95,13 @@ cdef inline vec odds_of(vec score) noexcept nogil:
 
 
 cdef inline void add_responses(
-    Span* _, const Arrays* a, const Settings* s, Visit* v, int64_t row, float* facts, bint fresh,
-    bint scored
+    Span* _, const Arrays* a, const Settings* s, Visit* v, int64_t row, bint fresh, bint scored
 ) noexcept nogil:
-    """`facts` keeps the tile's scales and offsets between steps."""
     cdef:
         Py_ssize_t span = a.span if Span is char else sizeof(Span), words = value_words(span) + 2
         const int32_t* partner
-        float weights[TILE]
+        float* facts = v.work.facts
+        float* weights = v.work.weights
         int64_t event = a.offset[row], end = a.offset[row + 1]
         int count, i, group
         vec one = splat(1), pull = splat(0), curvature = splat(0)
@@ -141,9 +147,9 @@ cdef inline void add_silence(
     cdef:
         Py_ssize_t span = a.span if Span is char else sizeof(Span), stride, k
         int32_t* query = <int32_t*>(v.gradient + span)
-        int32_t levels[TILES_PER_SCALE * 16]
-        float weights[TILES_PER_SCALE * TILE]
-        float sums[TILE]
+        int32_t* levels = v.work.levels
+        float* weights = v.work.weights
+        float* sums = v.work.sums
         float unit = largest(v.x, span) / 63, each = weight / (tiles * TILE), most
         int count, left = tiles, i
         const float* facts
@@ -198,7 +204,6 @@ cdef void step_rows(
 ) noexcept nogil:
     cdef:
         Py_ssize_t span = a.span if Span is char else sizeof(Span), k
-        float facts[2 * TILE]
         const float* rows[TILE]
         int64_t row, tile, events
         int step, tiles, place
@@ -208,12 +213,12 @@ cdef void step_rows(
         rng_t rng
         Visit v
 
-    memset(facts, 0, sizeof(facts))
     for k in range(TILE):
         rows[k] = scratch + (3 + k) * span
     for row in range(cuts[0], cuts[1]):
         memset(&v, 0, sizeof(v))
         v.x, v.gradient, v.tile, v.rows = scratch, scratch + span, scratch + 3 * span, rows
+        v.work = <Work*>(v.tile + TILE * span)
         if a.width == span:
             v.x = a.own + row * span
         else:
@@ -233,7 +238,7 @@ cdef void step_rows(
             for k in range(span // LANES):
                 store(v.gradient + k * LANES, splat(-penalty) * load(v.x + k * LANES))
             v.shift = s.bias + a.offsets[row]
-            add_responses(shape, a, s, &v, row, facts, step == 0, scored)
+            add_responses(shape, a, s, &v, row, step == 0, scored)
             add_silence(
                 shape, a, &v, s.silence * a.weights[row], tile, tiles,
                 load(DITHER + (place + 5 * step) % 16), scored,

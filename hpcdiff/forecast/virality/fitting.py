@@ -120,7 +120,9 @@ def _embed(events: Events, settings: Settings, crew: Crew) -> Model:
     if settings.model == "cascade":
         return crew.together(_train, settings, private=events.as_data())
     # On several threads it would differ from run to run.
-    return _train(World(), events.as_data(), replace(settings, threads=1))
+    return _train(
+        World(), events.as_data(), replace(settings, threads=1, epochs=settings.epochs or 30)
+    )
 
 
 def _train(world: World, data: CascadeData, settings: Settings) -> Model:
