@@ -13,20 +13,22 @@ from hpcdiff.report import Report
 
 EXAMPLE = """hpcdiff bench -o scaling
 hpcdiff bench data.h5 --studies strong --ranks 1,2,4,8 --launcher "mpiexec -f hosts"
-hpcdiff bench data.h5 --studies plan --plan-ranks 256,1024 --latency 2e-6 --bandwidth 1e9"""
+hpcdiff bench data.h5 --studies plan --ranks-per-host 32 --latency 2e-6 --bandwidth 4e8"""
 
 _TIMES = "epoch_seconds", "compute_seconds", "wait_seconds"
 _SCALING = "ranks", "hosts", "events", *_TIMES, "speedup", "efficiency", "oversubscribed"
 _SIZES = "dim", "nodes", "cascades", "events", "epoch_seconds", "oversubscribed"
-_COUNTED = "ranks", "events", "imbalance", "ghost_bytes", "sent_bytes", "messages_received"
-_PROJECTED = "ranks", "peak_bytes", "epoch_seconds", "speedup", "efficiency", "bound_by"
+_SENT = "ghost_bytes", "host_sent_bytes", "messages_received"
+_COUNTED = "ranks", "hosts", "events", "imbalance", *_SENT
+_GAIN = "epoch_seconds", "train_seconds", "speedup", "efficiency"
+_PROJECTED = "ranks", "peak_bytes", *_GAIN, "bound_by"
 _TABLES = {
     "strong scaling": ("strong", _SCALING),
     "weak scaling": ("weak", _SCALING),
     "time by dimension": ("by_dim", _SIZES),
     "time by nodes": ("by_nodes", _SIZES),
     "time by cascades": ("by_cascades", _SIZES),
-    "plan, counted for the worst rank": ("plan", _COUNTED),
+    "plan, counted for the worst rank and host": ("plan", _COUNTED),
     "plan, projected": ("plan", _PROJECTED),
     "projection against measurement": ("plan_check", ("ranks", "time_error", "memory_error")),
 }

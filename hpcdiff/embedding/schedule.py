@@ -14,6 +14,7 @@ WITHHELD_SHARE, MOST_WITHHELD = 0.05, 100_000
 
 _STEP_DECAY, _SMALLEST_STEP = 0.85, 0.1
 _LEAST_TRIALS, _MOST_TRIALS, _FINAL_EPOCHS = 6, 8, 4
+MOST_EPOCHS = _MOST_TRIALS + _FINAL_EPOCHS
 _LEAST_GAIN = 0.002  # in the withheld responses' lead, an epoch
 # The less of the training responses' lead carries over to withheld ones, the higher the penalty.
 _CARRIED_OVER, _PENALTIES = (0.1, 0.7), (0.78, 0.46)

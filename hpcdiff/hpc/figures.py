@@ -108,7 +108,8 @@ def _against_size(axes: Axes, rows: Rows, size: str) -> None:
 def _planned_time(panels: list[Axes], plan: Rows, strong: Rows) -> None:
     time, shares = panels
     ranks, seconds = _column(plan, "ranks"), _column(plan, "epoch_seconds")
-    time.plot(ranks, _column(plan, "compute_seconds"), ":", color="grey", label="ideal")
+    ideal = plan[0]["compute_seconds"] * ranks[0] / ranks
+    time.plot(ranks, ideal, ":", color="grey", label="ideal")
     time.plot(ranks, seconds, "--", label="projected")
     if runs := [row for row in strong if not row["oversubscribed"]]:
         time.plot(_column(runs, "ranks"), _column(runs, "epoch_seconds"), "o", label="measured")
@@ -136,7 +137,7 @@ def _planned_load(panels: list[Axes], plan: Rows) -> None:
         return np.where(values > 0, values, np.nan)
 
     memory.plot(ranks, positive("peak_bytes") / 2**20, "--", label="in all (projected)")
-    memory.plot(ranks, positive("ghost_bytes") / 2**20, "o-", label="ghosts")
+    memory.plot(ranks, positive("ghost_bytes") / 2**20, "o-", label="its host's ghosts")
     memory.set(title="The worst rank's memory", ylabel="MiB", yscale="log")
     for name in "events", "messages_received", "peers":
         counts.plot(ranks, positive(name), "o-", label=name.replace("_", " "))

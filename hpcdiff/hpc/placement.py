@@ -1,9 +1,9 @@
 """Where a job's ranks run, and whether each has cores of its own."""
 
 import socket
-from collections import Counter
 from pathlib import Path
 
+from hpcdiff.parallel.hosts import own_host
 from hpcdiff.parallel.world import World, allowed_cores
 
 
@@ -20,11 +20,12 @@ def placement(world: World, threads: int = 1) -> dict[str, float]:
     rivals = sum(1 for other in neighbours if other & cores)
     share = min(len(cores) / rivals, _quota_cores() / len(neighbours))
     hosts, shares = zip(*world.allgather((socket.gethostname(), share)), strict=True)
-    ranks_on = Counter(hosts)
+    with own_host(world) as host:
+        together = max(world.allgather(len(host.ranks)))
     return {
         "ranks": world.size,
-        "hosts": len(ranks_on),
-        "ranks_per_host": max(ranks_on.values()),
+        "hosts": len(set(hosts)),
+        "ranks_per_host": together,
         "cores_per_rank": min(shares),
         "oversubscribed": min(shares) < threads,
     }

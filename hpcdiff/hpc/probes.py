@@ -11,16 +11,18 @@ import numpy as np
 from hpcdiff.embedding.loop import run_epochs
 from hpcdiff.embedding.settings import LayerSettings, Restarts, Run
 from hpcdiff.embedding.stopping import Alarms
+from hpcdiff.embedding.tables import frozen_words
 from hpcdiff.embedding.training import summarise, untrained
 from hpcdiff.hpc.placement import placement
 from hpcdiff.memory import peak_memory
 from hpcdiff.parallel.ghosts import GhostTable
+from hpcdiff.parallel.hosts import Host, own_host
 from hpcdiff.parallel.world import World
 
 type Row = dict[str, Any]
 
-_WIDTH = 128
-_BULK_ROWS = 2**15  # 16 MiB
+_WIDTH = frozen_words(128)
+_BULK_ROWS = 2**18  # 18 MiB
 _SMALL_MESSAGES = 32
 _POLLS = 64
 _LONGEST_SPIN_SECONDS = 3e-6
@@ -53,7 +55,13 @@ def time_link(world: World) -> Row:
 
     So ranks on several hosts measure the network, and the share of it that each rank gets.
     """
-    small = [_table(world, 1) for _ in range(_SMALL_MESSAGES)]
+    with own_host(world, ranks_per_table=1) as apart:
+        return _link_speeds(apart) | placement(world)
+
+
+def _link_speeds(host: Host) -> Row:
+    world = host.world
+    small = [_table(host, 1) for _ in range(_SMALL_MESSAGES)]
 
     def refresh_together() -> None:
         for table in small:
@@ -65,7 +73,7 @@ def time_link(world: World) -> Row:
     latency = _typical(world, _stopwatch(small[0].refresh, 50), 9)
     message = _typical(world, _stopwatch(refresh_together, 5), 9) / _SMALL_MESSAGES
     idle_bytes = max(world.allgather(peak_memory()))
-    bulk = _table(world, _BULK_ROWS)
+    bulk = _table(host, _BULK_ROWS)
     bulk_bytes = bulk.ghost_rows * _WIDTH * 4
     transfer = _typical(world, _stopwatch(bulk.refresh, 1), 5)
     copying = _typical(world, lambda: _seconds_polling(bulk, transfer), 3)
@@ -83,15 +91,15 @@ def time_link(world: World) -> Row:
         "copied_bytes_per_second": bulk_bytes / min(copying, transfer),
         "packed_bytes_per_second": bulk_bytes / 2 / packing,
         "idle_bytes": idle_bytes,
-        **placement(world),
     }
 
 
-def _table(world: World, rows: int) -> GhostTable:
+def _table(host: Host, rows: int) -> GhostTable:
+    world = host.world
     partner = (world.rank + world.size // 2) % world.size
     own = np.arange(rows)
     held = np.union1d(own + world.rank * rows, own + partner * rows)
-    table = GhostTable(world, np.arange(world.size + 1) * rows, held, _WIDTH)
+    table = GhostTable(host, np.arange(world.size + 1) * rows, held, _WIDTH)
     table.table[:] = 1  # Untouched pages would all be one page.
     return table
 

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from hpcdiff.embedding.pool import POOL_ROWS
+from hpcdiff.embedding.layer import BYTES_PER_EVENT, BYTES_PER_ROW
+from hpcdiff.embedding.schedule import MOST_EPOCHS
+from hpcdiff.embedding.tables import frozen_words, padded_width
 from hpcdiff.errors import require
 from hpcdiff.hpc.traffic import STAGES, Traffic
+from hpcdiff.parallel.ghosts import MOST_BYTES
 from hpcdiff.parameters import Checked
 
-# A row costs the kernel about as much as this many events: its step, and its part-filled tile.
-EVENTS_PER_ROW = 6
+_EVENTS_PER_ROW = 6
+_POOL_COST = 120_000  # Every rank lays out a pool in every half-step; in the units of row_costs.
 
-_BYTES_PER_EVENT = 8  # partner and time, on one side
-_BYTES_PER_OWN_ROW = 12  # offset and Adagrad's sum
-_BYTES_PER_SENT_ROW = 8  # its index
+_BYTES_PER_SENT_ROW = 4  # its index
 _BYTES_PER_MESSAGE = 300  # the Python objects that describe it, at either end
 IDLE_BYTES = 80 * 2**20  # Python, NumPy, h5py and MPI, where they were not measured
 
@@ -29,7 +30,7 @@ class Machine(Checked):
 
     work_per_second: float | None = None  # see work_of
     latency_seconds: float | None = None
-    bytes_per_second: float | None = None  # in each direction, while all ranks send
+    bytes_per_second: float | None = None  # its share of the host's, in each direction
     message_seconds: float = 0.0  # of processor time, to send one message and receive one
     copied_bytes_per_second: float = math.inf  # likewise, to send a byte and receive one
     packed_bytes_per_second: float = math.inf  # of scattered rows, gathered into messages
@@ -42,19 +43,31 @@ class Machine(Checked):
             require(valid or value is None, f"{name} must be a positive number, not {value!r}")
 
 
-def work_of[T: (int, np.ndarray)](events: T, rows: T) -> T:
-    """A half-step's work, in events."""
-    return events + EVENTS_PER_ROW * rows
+def work_of(events: int, rows: int) -> int:
+    """The unit of a machine's speed. An epoch passes each event twice."""
+    return events + _EVENTS_PER_ROW * rows
 
 
-def each_rank(sides: Sequence[Traffic], row_bytes: int) -> dict[str, np.ndarray]:
-    """What every rank holds, and moves in an epoch."""
+def each_host(sides: Sequence[Traffic], dim: int) -> dict[str, np.ndarray]:
+    """What crosses every host's link in an epoch. All that arrives stays, as ghosts."""
+    cascades, nodes = sides
+    return {
+        name: nodes.by_host(rows.sum(axis=1)) * 4 * frozen_words(dim)
+        for name, rows in (
+            ("ghost_bytes", cascades.rows_in + nodes.rows_in),
+            ("sent_bytes", cascades.rows_out + nodes.rows_out),
+        )
+    }
+
+
+def each_rank(sides: Sequence[Traffic], dim: int) -> dict[str, np.ndarray]:
+    """What every rank holds, and moves in an epoch. Its ghosts are its host's."""
     cascades, nodes = sides
     return {
         "cascade_events": cascades.events,
         "node_events": nodes.events,
-        "ghost_bytes": (cascades.rows_in + nodes.rows_in).sum(axis=1) * row_bytes,
-        "sent_bytes": (cascades.rows_out + nodes.rows_out).sum(axis=1) * row_bytes,
+        "ghost_bytes": each_host(sides, dim)["ghost_bytes"][nodes.host],
+        "sent_bytes": (cascades.rows_out + nodes.rows_out).sum(axis=1) * 4 * frozen_words(dim),
         "messages_received": cascades.messages_in + nodes.messages_in,
         "messages_sent": cascades.messages_out + nodes.messages_out,
         "peers": np.maximum(cascades.peers, nodes.peers),
@@ -62,80 +75,73 @@ def each_rank(sides: Sequence[Traffic], row_bytes: int) -> dict[str, np.ndarray]
 
 
 def project(
-    sides: Sequence[Traffic], row_bytes: int, machine: Machine, overlapped: bool
+    sides: Sequence[Traffic], dim: int, machine: Machine, overlapped: bool
 ) -> dict[str, Any]:
     """An epoch's seconds, the largest of their parts, and the worst rank's memory."""
-    ranks = len(sides[0].events)
-    kept = sum(_kept_bytes(side, row_bytes) for side in sides) + machine.idle_bytes
-    rate, latency, speed = (
-        machine.work_per_second,
-        machine.latency_seconds,
-        machine.bytes_per_second,
-    )
-    if ranks == 1:
-        latency, speed = 0.0, math.inf
-    if rate is None or latency is None or speed is None:
-        unsent = np.maximum(*(side.rows_packed for side in sides)) * row_bytes
-        return {"peak_bytes": int(np.max(kept + unsent))}
+    host, row_bytes = sides[0].host, 4 * frozen_words(dim)
+    ranks, per_host = len(host), np.count_nonzero(host == 0)
+    packed = np.maximum(*(side.rows_out.sum(axis=1) for side in sides)) * row_bytes
+    kept = sum(_kept_bytes(side, dim) for side in sides) + np.minimum(packed, MOST_BYTES)
+    memory = {"peak_bytes": int(kept.max() + machine.idle_bytes)}
+    latency, speed = machine.latency_seconds, machine.bytes_per_second
+    if ranks == per_host:
+        latency, speed = latency or 0.0, math.inf
+    if machine.work_per_second is None or latency is None or speed is None:
+        return memory
 
-    computes = [work_of(side.events, side.rows) / rate for side in sides]
+    work = sum(work_of(side.events.sum(), side.rows.sum()) for side in sides)
+    cost = sum(side.costs.sum() + _POOL_COST for side in sides)
+    computes = [
+        (side.costs + _POOL_COST) * (work / cost / machine.work_per_second) for side in sides
+    ]
     mean_compute = sum(compute.mean() for compute in computes)
+    # Two sums an epoch; each half-step ends with a message, then a barrier on the host.
+    rounds = math.ceil(math.log2(ranks)) + (ranks > per_host) + math.ceil(math.log2(per_host))
     parts = {
         "compute": mean_compute,
         "imbalance": sum(compute.max() for compute in computes) - mean_compute,
-        # Each half-step gathers the pool and ends with a message; the epoch ends with a sum.
-        "collectives": (3 * math.ceil(math.log2(ranks)) + 2) * latency
-        + 2 * POOL_ROWS * row_bytes * (1 - 1 / ranks) / speed,
+        "collectives": 2 * rounds * latency,
         "messages": 0.0,
         "transfer": 0.0,
     }
-    unsent = np.zeros(ranks)
+    wire = row_bytes / speed / per_host
+    copy = row_bytes / max(speed, machine.copied_bytes_per_second)
     for side, compute in zip(sides, computes, strict=True):
         posting = compute + (side.messages_in + side.messages_out) / 2 * machine.message_seconds
-        busy = posting + side.rows_packed * row_bytes / machine.packed_bytes_per_second
-        link = row_bytes / speed, row_bytes / max(speed, machine.copied_bytes_per_second)
-        sent, backlog = _drain(side.rows_out, busy, *link, overlapped)
-        received, _ = _drain(side.rows_in, np.full(ranks, busy.mean()), *link, overlapped)
-        copying = (side.rows_in + side.rows_out).sum(axis=1) / 2 * link[1]
+        busy = posting + side.rows_out.sum(axis=1) * row_bytes / machine.packed_bytes_per_second
+        working = busy + (side.rows_in + side.rows_out).sum(axis=1) / 2 * copy
+        # Rows leave once their stage is computed and all earlier stages are copied.
+        ready = (busy.mean() + np.arange(STAGES) * working.mean()) / STAGES
+        idle = [
+            _drain(side.by_host(rows) * wire, ready if overlapped else busy.max())
+            for rows in (side.rows_out, side.rows_in)
+        ]
         parts["messages"] += posting.max() - compute.max()
-        parts["transfer"] += np.max([sent, received, busy + copying]) - posting.max()
-        unsent = np.maximum(unsent, np.minimum(backlog, side.rows_packed) * row_bytes)
+        parts["transfer"] += max(*idle, working.max()) - posting.max()
     seconds = float(sum(parts.values()))
     return {
         "epoch_seconds": seconds,
         "compute_seconds": float(mean_compute),
         "wait_seconds": seconds - float(mean_compute),
+        "train_seconds": seconds * MOST_EPOCHS,
         "bound_by": max(parts, key=lambda name: parts[name]),
         "parts_seconds": {name: float(part) for name, part in parts.items()},
-        "peak_bytes": int(np.max(kept + unsent)),
-    }
+    } | memory
 
 
-def _drain(
-    rows: np.ndarray, busy: np.ndarray, wire: float, copy: float, overlapped: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """When each rank's link falls idle, and the most rows that were queued for it.
-
-    `wire` and `copy` are a row's seconds on the link and on the processor.
-    """
-    finish, queued = np.zeros((2, len(rows)))
-    if not overlapped:
-        return busy + rows.sum(axis=1) * wire, rows.sum(axis=1)
-    ready = np.zeros(len(rows))
-    for leaving in rows.T:
-        ready += busy / STAGES
-        finish = np.maximum(finish, ready) + leaving * wire
-        queued = np.maximum(queued, (finish - ready) / (wire or math.inf))
-        ready += leaving * copy
-    return finish, queued
+def _drain(seconds: np.ndarray, ready: np.ndarray) -> float:
+    """When the last link falls idle, given the `seconds` that each stage queues on each."""
+    from_then_on = np.cumsum(seconds[:, ::-1], axis=1)[:, ::-1]
+    return float(np.max(ready + from_then_on))
 
 
-def _kept_bytes(side: Traffic, row_bytes: int) -> np.ndarray:
+def _kept_bytes(side: Traffic, dim: int) -> np.ndarray:
+    """With all of the table that the rank shares with its host."""
+    table_rows = side.by_host(side.rows + side.rows_in.sum(axis=1))[side.host]
     return (
-        side.events * _BYTES_PER_EVENT
-        + side.rows * (row_bytes + _BYTES_PER_OWN_ROW)
-        + side.rows_in.sum(axis=1) * row_bytes
+        side.events * BYTES_PER_EVENT // 2
+        + side.rows * (4 * padded_width(dim) + BYTES_PER_ROW)
+        + table_rows * 4 * frozen_words(dim)
         + side.rows_out.sum(axis=1) * _BYTES_PER_SENT_ROW
         + (side.messages_in + side.messages_out) * _BYTES_PER_MESSAGE
-        + POOL_ROWS * row_bytes
     )

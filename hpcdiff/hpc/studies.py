@@ -151,8 +151,9 @@ class _Bench:
         return self._timed[key]
 
     def _machine(self, data: str, sizes: Row, strong: list[Row]) -> tuple[Machine, Row]:
-        """The machine as measured, then as the user describes it; and where the link was timed."""
-        options, machine, where = self._options, Machine(), {}
+        """The machine as measured, then as the user describes it; and its hosts."""
+        options, machine = self._options, Machine()
+        where = {"ranks_per_host": options.ranks_per_host or 1}
         work = work_of(2 * sizes["events"], sizes["nodes"] + sizes["cascades"])
         if options.rate is not None:
             machine = replace(machine, work_per_second=work * options.rate / sizes["events"])
@@ -167,13 +168,19 @@ class _Bench:
             if not link["oversubscribed"]:
                 names = [item.name for item in fields(Machine)]
                 machine = replace(machine, **{k: link[k] for k in names if link.get(k)})
-                where = {"link_ranks": link["ranks"], "link_hosts": link["hosts"]}
+                where |= {"link_ranks": link["ranks"], "link_hosts": link["hosts"]}
+                if not (options.ranks_per_host or options.bandwidth):
+                    where["ranks_per_host"] = link["ranks_per_host"]
+                if link["hosts"] > 1:  # More ranks on a host do not widen its link.
+                    whole = link["bytes_per_second"] * link["ranks_per_host"]
+                    machine = replace(machine, bytes_per_second=whole / where["ranks_per_host"])
         return replace(machine, **{k: v for k, v in given.items() if v is not None}), where
 
     def _plan(self, data: str, sizes: Row, strong: list[Row]) -> Row:
         machine, where = self._machine(data, sizes, strong)
         measured = {row["ranks"]: row for row in strong if row["ranks"] <= MAX_RANKS}
         settings = {k: getattr(self._options, k) for k in ("dim", "threads", "exchange")}
+        settings |= {"ranks_per_host": where["ranks_per_host"], "seed": self._seed}
         counts = [*(self._options.plan_ranks or PLANNED_RANKS), *measured]
         plan = plan_ranks(
             data, counts, machine=machine, progress=self._shown, comm=self._world, **settings
@@ -185,6 +192,7 @@ class _Bench:
             for row in plan
             if (run := measured.get(row["ranks"]))
             and run["ranks"] > 1
+            and run["ranks_per_host"] == min(run["ranks"], where["ranks_per_host"])
             and not run["oversubscribed"]
         ]
         speeds = {name: value for name, value in asdict(machine).items() if value != math.inf}

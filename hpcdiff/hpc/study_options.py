@@ -34,6 +34,9 @@ class StudyOptions(Checked):
         partial(rank_counts, most=2**20), None, "N,N to time (default: doubling up to the cores)"
     )
     plan_ranks: list[int] | None = setting(rank_counts, None, "N,N to plan (default: 1,4,...4096)")
+    ranks_per_host: int | None = setting(
+        int, None, "plan hosts of this many ranks (default: as timed; 1 with --bandwidth)", low=1
+    )
     launcher: str | None = setting(str, None, "(default: srun in a Slurm job, else mpiexec)")
     events: int | None = setting(
         int,
@@ -48,5 +51,5 @@ class StudyOptions(Checked):
     rate: float | None = setting(float, None, "plan with this many events a second a rank", above=0)
     latency: float | None = setting(float, None, "plan with this latency, in seconds", above=0)
     bandwidth: float | None = setting(
-        float, None, "plan with this many bytes a second for each rank", above=0
+        float, None, "plan with a host's bytes a second, divided by its ranks", above=0
     )

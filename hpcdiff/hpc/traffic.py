@@ -1,4 +1,4 @@
-"""Exactly what each of any number of ranks would hold and send, by the trainer's own rules."""
+"""Exactly what any number of ranks and hosts would hold and send, by the trainer's own rules."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,13 +6,17 @@ from functools import cache, partial
 
 import numpy as np
 
-from hpcdiff._ext.shards import rows_read
+from hpcdiff._ext.shards import mark_rows, marked_rows
+from hpcdiff.embedding.division import divide
 from hpcdiff.embedding.layer import TASKS_BETWEEN_POLLS
-from hpcdiff.embedding.learner import EVENTS_PER_TASK
-from hpcdiff.errors import HpcdiffError
-from hpcdiff.io.storage.cascades import CascadeData, Column
-from hpcdiff.parallel.ghosts import fill_dense_ranges, message_cuts
-from hpcdiff.parallel.partition import boundary
+from hpcdiff.embedding.shard import Shard, read_shard
+from hpcdiff.embedding.side import TASK_COST
+from hpcdiff.embedding.silence import draw_pools, row_costs, whole_weights
+from hpcdiff.errors import require
+from hpcdiff.io.storage.cascades import CascadeData, Rows
+from hpcdiff.parallel.ghosts import message_cuts, receiver
+from hpcdiff.parallel.world import World
+from hpcdiff.rng import stream_key
 
 STAGES = 32  # A half-step is cut into this many equal parts, to say when rows can leave.
 
@@ -21,71 +25,100 @@ STAGES = 32  # A half-step is cut into this many equal parts, to say when rows c
 class Traffic:
     """One side's half-step. Each array has an entry, or a row of STAGES entries, per rank."""
 
+    host: np.ndarray
     events: np.ndarray
     rows: np.ndarray
-    rows_in: np.ndarray  # by the stage at whose end their owner sends them
+    costs: np.ndarray  # see row_costs
+    rows_in: np.ndarray  # for its whole host, by the stage at whose end their owner sends them
     rows_out: np.ndarray
-    rows_packed: np.ndarray  # of those sent, the ones copied together first
     messages_in: np.ndarray
     messages_out: np.ndarray
     peers: np.ndarray  # that it receives from
 
+    def by_host(self, values: np.ndarray) -> np.ndarray:
+        """The sum over each host's ranks."""
+        return np.add.reduceat(values, np.unique(self.host, return_index=True)[1])
+
+
+class _Outline:
+    """A whole side without its events: what does not depend on the ranks."""
+
+    def __init__(self, stored: Rows, name: str, seed: int) -> None:
+        self.stored, self._offset = stored, stored.offset[:]
+        self.hubs, bounds = divide(self._offset, World(), 1)
+        sizes = self.hubs.sizes(np.diff(self._offset), *bounds)
+        self.events = np.append(0, np.cumsum(sizes))
+        self.costs = np.append(0, np.cumsum(row_costs(sizes)))
+        nothing = np.empty(0)
+        parts = Shard(self.hubs, bounds, 0, self.events, nothing, nothing, nothing).parts()
+        key = stream_key(seed, "pool", name)
+        self.pools = draw_pools(whole_weights(sizes, parts), 0, key, World())[0].ravel()
+
+    def bounds(self, ranks: int) -> np.ndarray:
+        return divide(self._offset, World(), ranks)[1]
+
+    def held(self, own: np.ndarray, readers: Shard) -> np.ndarray:
+        """The table of a host that owns rows own[0]:own[1], and has `readers` on the other side."""
+        partner, marks = readers.partner, np.zeros(len(self.events) // 64 + 1, np.uint64)
+        inside = partner.min(initial=0) >= 0 and partner.max(initial=0) < self.hubs.real_rows
+        require(inside, "the data file is damaged: an event refers to a row that it lacks")
+        self.hubs.redirect(partner, readers.offset, readers.first)
+        for rows in partner, np.arange(own[0], own[1], dtype=np.int32), self.pools:
+            mark_rows(marks, rows)
+        return marked_rows(marks)
+
 
 class TrafficCounter:
-    """Keeps only the offsets in memory, and reads the events one rank's slice at a time."""
+    """Keeps only the offsets in memory, and reads the events one host's slice at a time."""
 
-    def __init__(self, data: CascadeData, row_bytes: int, threads: int = 1) -> None:
-        self._sides = data.cascades, data.nodes
-        self._offsets = [side.offset[:] for side in self._sides]
-        self._poll = EVENTS_PER_TASK * TASKS_BETWEEN_POLLS * threads
+    def __init__(self, data: CascadeData, row_bytes: int, threads: int = 1, seed: int = 0) -> None:
+        self._sides = _Outline(data.cascades, "cascades", seed), _Outline(data.nodes, "nodes", seed)
+        self._poll = TASK_COST * TASKS_BETWEEN_POLLS * threads
         self._cuts = cache(partial(_message_spans, row_bytes=row_bytes))
 
-    def count(self, ranks: int) -> tuple[Traffic, Traffic]:
-        """The cascades' half-step, and the nodes'."""
-        offsets = self._offsets
-        bounds = [np.array([boundary(o, r, ranks) for r in range(ranks + 1)]) for o in offsets]
-        slices = [offset[cuts] for offset, cuts in zip(offsets, bounds, strict=True)]
+    def count(self, ranks: int, ranks_per_host: int = 1) -> tuple[Traffic, Traffic]:
+        """The cascades' half-step, and the nodes'. Ranks fill one host before the next."""
+        cascades, nodes = self._sides
+        by_cascade, by_node = cascades.bounds(ranks), nodes.bounds(ranks)
         return (
-            self._half_step(offsets[0], bounds[0], self._sides[1].partner, slices[1]),
-            self._half_step(offsets[1], bounds[1], self._sides[0].partner, slices[0]),
+            self._half_step(cascades, by_cascade, nodes, by_node, ranks_per_host),
+            self._half_step(nodes, by_node, cascades, by_cascade, ranks_per_host),
         )
 
     def _half_step(
-        self, offset: np.ndarray, bounds: np.ndarray, partner: Column, slices: np.ndarray
+        self, side: _Outline, bounds: np.ndarray, other: _Outline, slices: np.ndarray, per_host: int
     ) -> Traffic:
-        """Rank r owns rows bounds[r]:bounds[r + 1], and reads partner[slices[r]:slices[r + 1]]."""
-        ranks, total = len(bounds) - 1, int(bounds[-1])
+        """Rank r owns rows bounds[r]:bounds[r + 1] of `side`, and likewise `slices` of `other`."""
+        ranks = len(bounds) - 1
         rows_in, rows_out = np.zeros((2, ranks, STAGES), np.int64)
-        packed, messages_in, messages_out, peers = np.zeros((4, ranks), np.int64)
-        stage_of_row = self._stages(offset, bounds)
+        messages_in, messages_out, peers = np.zeros((3, ranks), np.int64)
+        stage_of_row = self._stages(side.costs, bounds)
         narrow_bounds = bounds.astype(np.int32)  # Or each search would widen `held`.
-        for rank in range(ranks if ranks > 1 else 0):
-            try:
-                own = bounds[rank : rank + 2]
-                held = rows_read(partner[slices[rank] : slices[rank + 1]], *own, total)
-            except IndexError as error:
-                raise HpcdiffError(f"the data file is damaged: {error}") from error
-            held = fill_dense_ranges(held, narrow_bounds)
+        for first in range(0, ranks if ranks > per_host else 0, per_host):
+            ends = [first, min(first + per_host, ranks)]
+            local = np.arange(*ends)
+            held = side.held(bounds[ends], read_shard(other.stored, other.hubs, slices[ends], 0, 0))
             edges = np.searchsorted(held, narrow_bounds)
             wanted = np.diff(edges)
-            wanted[rank] = 0
+            wanted[local] = 0
             owner, end, size = _messages(wanted, self._cuts)
-            end += edges[owner]
-            last = held[end - 1]
-            stage = stage_of_row[last]
-            np.add.at(packed, owner, size * (last - held[end - size] >= size))
-            np.add.at(rows_in[rank], stage, size)
+            stage, taker = stage_of_row[held[end + edges[owner] - 1]], receiver(owner, local)
+            np.add.at(rows_in.reshape(-1), taker * STAGES + stage, size)
             np.add.at(rows_out.reshape(-1), owner * STAGES + stage, size)
+            np.add.at(messages_in, taker, 1)
             np.add.at(messages_out, owner, 1)
-            messages_in[rank], peers[rank] = len(owner), np.count_nonzero(wanted)
-        events, rows = np.diff(offset[bounds]), np.diff(bounds)
-        return Traffic(events, rows, rows_in, rows_out, packed, messages_in, messages_out, peers)
+            np.add.at(peers, receiver(np.flatnonzero(wanted), local), 1)
+        events, rows, costs = np.diff([side.events[bounds], bounds, side.costs[bounds]])
+        host = np.arange(ranks) // per_host
+        return Traffic(
+            host, events, rows, costs, rows_in, rows_out, messages_in, messages_out, peers
+        )
 
     def _stages(self, offset: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-        """For each row, the stage of the first poll after it is finished."""
-        first, events = offset[bounds[:-1], None], np.diff(offset[bounds])[:, None]
-        polled = events * np.arange(1, STAGES + 1) // STAGES // self._poll * self._poll
-        polled[:, -1:] = events
+        """For each row, the stage of the first poll after it is finished. `offset` sums costs."""
+        first, cost = offset[bounds[:-1], None], np.diff(offset[bounds])[:, None]
+        polled = cost * np.arange(1, STAGES + 1) // STAGES // self._poll * self._poll
+        polled[:, -1:] = cost
         ends = np.searchsorted(offset, first + polled).clip(bounds[:-1, None], bounds[1:, None])
         ends[:, -1] = bounds[1:]
         stages = np.tile(np.arange(STAGES, dtype=np.uint8), len(ends))

@@ -21,7 +21,7 @@ GROUP_VARIABLE = "HPCDIFF_RANKS_PER_TABLE"
 class Host:
     """This rank's host. Making one is collective over the world, and its methods over the host."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, ranks_per_table: int | None = None) -> None:
         self.world = world
         self._comm: Any = None
         self._windows: list[Any] = []
@@ -32,7 +32,7 @@ class Host:
             most = Parameter(GROUP_VARIABLE, int, None, "", low=1)
             group = world.broadcast(most.checked(os.environ.get(GROUP_VARIABLE, world.size)))
             whole = world.comm.Split_type(MPI.COMM_TYPE_SHARED)
-            self._comm = whole.Split(whole.rank // group)
+            self._comm = whole.Split(whole.rank // (ranks_per_table or group))
             whole.Free()
             self.ranks = self._comm.allgather(world.rank)
 
@@ -80,9 +80,9 @@ class Host:
 
 
 @contextmanager
-def own_host(world: World) -> Iterator[Host]:
+def own_host(world: World, ranks_per_table: int | None = None) -> Iterator[Host]:
     """Shared arrays must not be used after the block."""
-    host = Host(world)
+    host = Host(world, ranks_per_table)
     try:
         with world.failing_together():  # Closing is collective, so all must get there or none.
             yield host

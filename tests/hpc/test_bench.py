@@ -31,7 +31,8 @@ def test_it_launches_ranks_and_checks_the_plan_against_them(data, tmp_path):
     assert pair["epoch_seconds"] == pytest.approx(pair["compute_seconds"] + pair["wait_seconds"])
     one, two, many = report["plan"]
     assert one["epoch_seconds"] == pytest.approx(alone["compute_seconds"])
-    assert two["ghost_bytes"] == pair["ghost_bytes"] > 0
+    assert two["ghost_bytes"] == pair["ghost_bytes"] == 0
+    assert (report["ranks_per_host"], many["hosts"]) == (2, 2048)
     assert sum(many["each_rank"]["node_events"]) == report["events"]
     assert [row["ranks"] for row in report["plan_check"]] == [2]
     assert abs(report["plan_check"][0]["memory_error"]) < 0.25
@@ -82,6 +83,8 @@ def test_a_described_machine_plans_a_raw_file(tmp_path):
     report = cli_json(*arguments, cwd=tmp_path)
     assert report["plan"][0]["epoch_seconds"] == pytest.approx(2)
     assert report["machine"]["bytes_per_second"] == 1e9
+    assert report["plan"][1]["hosts"] == 2
+    assert cli_json(*arguments, "--ranks-per-host", 2, cwd=tmp_path)["plan"][1]["hosts"] == 1
     assert "plan, projected:" in run_cli(*arguments, cwd=tmp_path).stdout
     assert [path.name for path in tmp_path.iterdir()] == ["events.csv"]
 

@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,14 +7,15 @@ from hypothesis import given, strategies as st
 from support import run_python
 
 from hpcdiff import import_data
-from hpcdiff.embedding.pool import POOL_ROWS
+from hpcdiff.embedding.division import PART_EVENTS
+from hpcdiff.embedding.schedule import MOST_EPOCHS
+from hpcdiff.embedding.tables import frozen_words
 from hpcdiff.errors import HpcdiffError
 from hpcdiff.hpc.planner import plan_ranks
 from hpcdiff.hpc.projection import Machine, project, work_of
 from hpcdiff.hpc.traffic import STAGES, Traffic, TrafficCounter
 from hpcdiff.io.arranging.build import build_cascades
-from hpcdiff.parallel.ghosts import fill_dense_ranges, message_cuts
-from hpcdiff.parallel.partition import boundary
+from hpcdiff.parallel.hosts import GROUP_VARIABLE
 
 # Counts what the trainer really hands to MPI in one epoch.
 WATCH_TRAINER = """
@@ -26,23 +26,25 @@ from hpcdiff.embedding.settings import LayerSettings, Run
 from hpcdiff.embedding.training import untrained
 from hpcdiff.parallel.launcher import join_job
 
-world, seen = join_job(), Counter()
+world = join_job()
+seen = Counter(sent_bytes=0, received_bytes=0, messages_sent=0, messages_received=0)
 
 class Watched:
-    def Isend(self, block, peer):
+    def Issend(self, block, peer):
         seen.update(sent_bytes=block.nbytes, messages_sent=1)
-        return world.comm.Isend(block, peer)
+        return world.comm.Issend(block, peer)
 
     def Irecv(self, block, peer):
-        seen.update(ghost_bytes=block.nbytes, messages_received=1)
+        seen.update(received_bytes=block.nbytes, messages_received=1)
         return world.comm.Irecv(block, peer)
 
-with untrained(sys.argv[1], LayerSettings(dim=100), Run(), 0, world, Path()) as model:
+with untrained(sys.argv[1], LayerSettings(dim=100), Run(), 7, world, Path()) as model:
     learner = model.learner
+    learner.start(restored_parts=False)
     for name, side in ("cascade", learner.cascades), ("node", learner.nodes):
-        side.vectors._comm = Watched()
+        side.frozen._comm = Watched()
         seen[name + "_events"] = int(side.shard.offset[-1])
-    learner.epoch(1)
+    learner.epoch([], last=False)
 everyone = world.gather(seen)
 if world.is_root:
     print(json.dumps({name: [counts[name] for counts in everyone] for name in seen}))
@@ -58,72 +60,62 @@ def with_hubs(events, nodes, cascades, seed=0):
 
 
 @pytest.mark.mpi
-def test_the_plan_is_what_the_trainer_sends(tmp_path):
-    path = tmp_path / "data.h5"
-    import_data(with_hubs(60_000, 20_000, 1000), path)
-    result = run_python("-c", WATCH_TRAINER, path, ranks=3)
+@pytest.mark.parametrize(("ranks", "per_host"), [(3, 1), (5, 2)])
+def test_the_plan_is_what_the_trainer_sends(tmp_path, ranks, per_host):
+    path, data = tmp_path / "data.h5", with_hubs(120_000, 40_000, 200)
+    assert np.diff(data.cascades.offset).max() > PART_EVENTS
+    import_data(data, path)
+    result = run_python("-c", WATCH_TRAINER, path, ranks=ranks, env={GROUP_VARIABLE: str(per_host)})
     assert result.returncode == 0, result.stderr
-    seen, planned = json.loads(result.stdout), plan_ranks(path, 3, dim=100)[0]["each_rank"]
-    assert len(seen) == 6 and min(seen["messages_sent"]) > 4
-    assert seen == {name: planned[name] for name in seen}
+    seen = json.loads(result.stdout)
+    [plan] = plan_ranks(path, ranks, ranks_per_host=per_host, dim=100, seed=7)
+    firsts = range(0, ranks, per_host)
+    assert plan["each_host"] == {
+        "ghost_bytes": np.add.reduceat(seen.pop("received_bytes"), firsts).tolist(),
+        "sent_bytes": np.add.reduceat(seen["sent_bytes"], firsts).tolist(),
+    }
+    assert len(seen) == 5 and min(seen["messages_sent"]) > 3
+    assert seen == {name: plan["each_rank"][name] for name in seen}
 
 
-@given(st.integers(1, 400), st.integers(2, 70), st.sampled_from([64, 2**14]), st.integers(0, 9))
-def test_counts_match_a_plain_loop_over_pairs_of_ranks(events, ranks, row_bytes, seed):
-    data = with_hubs(events + 20, 150, 12, seed)
-    counted = TrafficCounter(data, row_bytes).count(ranks)
-    sides = data.cascades, data.nodes
-    for traffic, own, reader in zip(counted, sides, sides[::-1], strict=True):
-        bounds = np.array([boundary(own.offset, rank, ranks) for rank in range(ranks + 1)])
-        rows, messages, packed = np.zeros((3, ranks, ranks), int)
-        for rank in range(ranks):
-            start, end = (
-                reader.offset[boundary(reader.offset, r, ranks)] for r in (rank, rank + 1)
-            )
-            held = fill_dense_ranges(np.unique(reader.partner[start:end]), bounds)
-            for owner in set(range(ranks)) - {rank}:
-                wanted = held[(held >= bounds[owner]) & (held < bounds[owner + 1])]
-                for first, last in pairwise(message_cuts(len(wanted), row_bytes)):
-                    rows[rank, owner] += last - first
-                    messages[rank, owner] += 1
-                    packed[rank, owner] += (last - first) * (np.diff(wanted[first:last]) > 1).any()
-        assert traffic.events.sum() == data.events and traffic.rows.sum() == len(own)
-        for actual, expected in [
-            (traffic.rows_in.sum(1), rows.sum(1)),
-            (traffic.rows_out.sum(1), rows.sum(0)),
-            (traffic.rows_packed, packed.sum(0)),
-            (traffic.messages_in, messages.sum(1)),
-            (traffic.messages_out, messages.sum(0)),
-            (traffic.peers, (rows > 0).sum(1)),
-        ]:
-            np.testing.assert_array_equal(actual, expected)
+@given(st.integers(20, 400), st.integers(1, 40), st.integers(1, 9), st.integers(0, 9))
+def test_all_that_is_sent_arrives_and_shared_tables_never_add_to_it(events, ranks, per_host, seed):
+    data = with_hubs(events, 150, 12, seed)
+    counter = TrafficCounter(data, 72)
+    for shared, apart in zip(counter.count(ranks, per_host), counter.count(ranks), strict=True):
+        assert shared.events.sum() == data.events
+        assert shared.rows_in.sum() == shared.rows_out.sum() <= apart.rows_out.sum()
+        assert shared.messages_in.sum() == shared.messages_out.sum()
+        assert shared.rows_in.any() == (ranks > per_host)
 
 
 def test_rows_leave_during_a_long_half_step_but_after_a_short_one():
-    counter = TrafficCounter(with_hubs(600_000, 50_000, 20_000), 512)
+    counter = TrafficCounter(with_hubs(600_000, 50_000, 20_000), 72)
     for side in counter.count(2):
         assert np.count_nonzero(side.rows_out.sum(axis=0)) >= 5
-    for side in counter.count(64):
+    for side in counter.count(128, 32):
         assert side.rows_out[:, -1].any() and not side.rows_out[:, :-1].any()
 
 
-def even_traffic(rows_per_stage):
+def even_traffic(per_host):
+    """Two hosts, whose ranks each send 1,000 rows in every stage."""
+
     def each(value):
-        return np.full(2, value)
+        return np.full(2 * per_host, value)
 
-    moved = np.full((2, STAGES), rows_per_stage)
-    return Traffic(each(10**6), each(1000), moved, moved, each(0), each(10), each(10), each(1))
+    host, moved = np.repeat([0, 1], per_host), np.full((2 * per_host, STAGES), 1000)
+    loads = each(10**6), each(1000), each(10**15)
+    return Traffic(host, *loads, moved, moved, each(10), each(10), each(1))
 
 
-@pytest.mark.parametrize("transfer", [0.5, 3.0])
-def test_projected_times_have_their_closed_forms(transfer):
+@pytest.mark.parametrize(("transfer", "per_host", "rounds"), [(0.5, 1, 4), (3, 1, 4), (3, 4, 12)])
+def test_projected_times_have_their_closed_forms(transfer, per_host, rounds):
     """Each half-step computes for one second, and its rows take `transfer` on the link."""
-    sides, speed = [even_traffic(1000)] * 2, STAGES * 1000 * 512 / transfer
+    sides, speed = [even_traffic(per_host)] * 2, STAGES * 1000 * 4 * frozen_words(128) / transfer
     machine = Machine(work_of(10**6, 1000), 1e-3, speed)
-    fixed = 5e-3 + POOL_ROWS * 512 / speed
 
     def seconds(machine, overlapped):
-        return (project(sides, 512, machine, overlapped)["epoch_seconds"] - fixed) / 2
+        return (project(sides, 128, machine, overlapped)["epoch_seconds"] - rounds * 1e-3) / 2
 
     assert seconds(machine, False) == pytest.approx(1 + transfer)
     assert seconds(machine, True) == pytest.approx(max(1, transfer) + min(1, transfer) / STAGES)
@@ -132,14 +124,28 @@ def test_projected_times_have_their_closed_forms(transfer):
     assert seconds(replace(machine, message_seconds=0.01), False) == pytest.approx(1.1 + transfer)
 
 
-def test_one_giant_cascade_shows_as_imbalance():
-    node = np.arange(5000, dtype=np.int32)
+@pytest.mark.parametrize(("events", "imbalance"), [(PART_EVENTS, 8), (8 * PART_EVENTS, 1)])
+def test_a_lone_cascade_shows_as_imbalance_unless_it_is_cut_into_parts(events, imbalance):
+    node = np.arange(events, dtype=np.int32)
     data = build_cascades([0], node, np.zeros_like(node), node, node.astype(float))
     alone, spread = plan_ranks(data, [8, 1], machine=Machine(1e3, 1e-9, 1e15))
     assert (alone["ghost_bytes"], alone["speedup"]) == (0, 1)
-    assert spread["imbalance"] == 8
-    assert spread["parts_seconds"]["imbalance"] == pytest.approx(work_of(5000, 1) / 1e3 * 7 / 8)
+    assert alone["train_seconds"] == pytest.approx(
+        MOST_EPOCHS * work_of(2 * events, events + 1) / 1e3, rel=1e-3
+    )
+    assert spread["imbalance"] == pytest.approx(imbalance, rel=0.01)
+    assert (spread["parts_seconds"]["imbalance"] > 0.05 * spread["epoch_seconds"]) == (
+        imbalance > 1
+    )
     assert "epoch_seconds" not in plan_ranks(data, 8)[0]
+
+
+def test_one_host_needs_no_link():
+    one, two = plan_ranks(with_hubs(999, 99, 9), [4, 5], ranks_per_host=4, machine=Machine(1e6))
+    assert (one["hosts"], one["host_sent_bytes"], one["parts_seconds"]["transfer"]) == (1, 0, 0)
+    assert two["hosts"] == 2 and "epoch_seconds" not in two
+    with pytest.raises(HpcdiffError, match="at least 1"):
+        plan_ranks(with_hubs(100, 10, 10), 4, ranks_per_host=0)
 
 
 @pytest.mark.parametrize("ranks", [0, [], [2.5], "8", 10**6])
