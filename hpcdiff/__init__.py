@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from hpcdiff.embedding.training import train as train
     from hpcdiff.errors import HpcdiffError as HpcdiffError
     from hpcdiff.figures import plot as plot
+    from hpcdiff.forecast.adoption.prediction import predict_next as predict_next
     from hpcdiff.forecast.virality.estimator import ViralityPredictor as ViralityPredictor
     from hpcdiff.forecast.virality.evaluation import evaluate_virality as evaluate_virality
     from hpcdiff.gossip.analysis import analyse_gossip as analyse_gossip

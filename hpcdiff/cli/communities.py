@@ -1,9 +1,11 @@
 import argparse
 
 from hpcdiff.cli.label_options import add_labels
-from hpcdiff.cli.options import add_seed, command
+from hpcdiff.cli.options import add_parameters, add_seed, command, given_parameters
 from hpcdiff.cli.outputs import add_table
+from hpcdiff.io.read_options import ReadOptions
 from hpcdiff.parallel.world import World
+from hpcdiff.parameters import declared
 from hpcdiff.report import Report
 
 EXAMPLE = """hpcdiff communities model.h5 -o labels.csv
@@ -23,17 +25,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     correction = parser.add_mutually_exclusive_group()
     correction.add_argument(
-        "--data", nargs="+", metavar="DATA", help="correct the labels by these cascades"
+        "--data",
+        nargs="+",
+        metavar="DATA",
+        help="correct the labels by these cascades (default: the training data)",
     )
     correction.add_argument(
         "--vectors-only", action="store_true", help="do not correct the labels by any cascades"
     )
     parser.add_argument("--threads", type=int, help="default: all the cores given to the process")
     add_seed(parser)
+    add_parameters(parser.add_argument_group("reading DATA"), declared(ReadOptions))
 
 
 def run(args: argparse.Namespace, world: World) -> Report:
     from hpcdiff.community.communities import communities
 
     names = "data", "vectors_only", "truth", "label_column", "network", "output", "seed", "threads"
-    return communities(args.model, args.k, **{name: getattr(args, name) for name in names}).report
+    options = {name: getattr(args, name) for name in names} | given_parameters(args)
+    return communities(args.model, args.k, **options).report

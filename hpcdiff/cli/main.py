@@ -28,6 +28,7 @@ COMMANDS = {
     "influence": ("influence", "rank nodes by influence in a pairwise model"),
     "network": ("network", "infer who passes news to whom, how often and how fast"),
     "virality": ("virality", "predict how large new cascades will grow"),
+    "next": ("next", "predict who will respond to each cascade"),
     "simulate": ("simulate", "run a spreading model many times"),
     "sweep": ("sweep", "run a spreading model over a grid of parameters"),
     "seeds": ("seeds", "choose whom to tell first, so that news goes furthest"),

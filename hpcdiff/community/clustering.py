@@ -31,6 +31,8 @@ _PARSIMONY = math.log(1 - _NEARLY) / math.log(_KEPT_SHARE)  # the same, between 
 _FINAL_PASSES = 12
 _UNSHARED = 0.25  # What all but this share of the nodes have in common tells none apart.
 _ROUNDING = 1e-10
+_ACTIVITY_SAMPLE, _ACTIVITY_GROUP = 8192, 32  # points in all, and in a group
+_ATTENUATION = 2  # Groups form partly by the trend itself, which hides some of it.
 
 
 @dataclass(frozen=True)
@@ -51,16 +53,38 @@ def centred_directions(vectors: np.ndarray) -> np.ndarray:
     return directions(points)
 
 
+def _without_activity(vectors: np.ndarray, events: np.ndarray, search: Search) -> np.ndarray:
+    """Unit vectors less their trend with the log of events, which would group the busy nodes.
+
+    It is measured within groups of like nodes: across them it would erase a busy community.
+    """
+    activity = np.log(np.maximum(events, 1), dtype=np.float32)
+    activity -= activity.mean()
+    rows = search.rng.choice(len(vectors), min(len(vectors), _ACTIVITY_SAMPLE), replace=False)
+    sample = centred_directions(vectors[rows])
+    centres = sample[::_ACTIVITY_GROUP]
+    for _ in range(2):
+        group = np.unique(search.nearest(sample, centres).centre[:, 0], return_inverse=True)[1]
+        centres = directions(Partition(sample, group).sums).astype(np.float32)
+    excess = activity[rows] - (np.bincount(group, activity[rows]) / np.bincount(group))[group]
+    points = directions(vectors)
+    slope = _ATTENUATION * excess @ points[rows] / (excess @ excess + 1)
+    points -= np.outer(activity, slope.astype(np.float32))
+    return points
+
+
 def cluster(
     vectors: np.ndarray,
     k: int | None = None,
     seed: int = 0,
     threads: int | None = None,
     responses: csr_array | None = None,
+    events: np.ndarray | None = None,
 ) -> tuple[np.ndarray, float]:
     """Labels, numbered from the largest cluster down, and their mean silhouette.
 
-    `responses`, a matrix of nodes by cascades, corrects the labels that the vectors give.
+    `responses`, a matrix of nodes by cascades, corrects the labels that the vectors give. `events`
+    is each node's number of them, for vectors that follow it.
     """
     count = len(vectors)
     require(
@@ -68,9 +92,11 @@ def cluster(
         f"k must be a whole number from 1 to the number of nodes ({count}), not {k!r}",
     )
     require(threads is None or threads >= 1, f"threads must be at least 1, not {threads}")
-    require_memory(3 * vectors.nbytes + 200 * count, "clustering", "train with a lower --dim")
-    points = centred_directions(vectors)
+    require_memory(4 * vectors.nbytes + 200 * count, "clustering", "train with a lower --dim")
     with searching(threads, generator(seed, "pivots")) as search:
+        points = centred_directions(
+            vectors if events is None else _without_activity(vectors, events, search)
+        )
         finder = _Finder(search, seed)
         partition = finder.from_samples(points, k).settled(search, _FINAL_PASSES)
         if responses is not None and partition.k > 1:

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from hpcdiff.aliases import ColumnName, Columns, PathLike
 from hpcdiff.arguments import public
 from hpcdiff.community.agreement import agreement
 from hpcdiff.community.clustering import cluster
 from hpcdiff.community.network_communities import Network
-from hpcdiff.community.nodes import ModelSource, NodeVectors, node_vectors
+from hpcdiff.community.nodes import ModelSource, node_vectors
+from hpcdiff.community.responses import find_responses
 from hpcdiff.errors import require
 from hpcdiff.graphs.sources import GraphSource
-from hpcdiff.io.labels import LabelSource, find_rows, read_labels
+from hpcdiff.io.labels import LabelSource, read_labels
 from hpcdiff.io.read_options import ReadOptions
-from hpcdiff.io.sources import CascadeSource, read_cascades
+from hpcdiff.io.sources import CascadeSource
 from hpcdiff.io.storage.outputs import as_table, check_outputs
 from hpcdiff.parallel.world import Comm, joined
 from hpcdiff.parameters import split_options
@@ -66,9 +66,9 @@ def communities(
 ) -> Communities:
     """Cluster the nodes of a model file, a Model, a fitted estimator or an array of vectors.
 
-    Without `k`, the number is chosen. The labels are then corrected by the responses that the
-    model keeps, or by those in `data`, unless `vectors_only`. `truth` and `network` are only
-    compared with the result: each is the user's own, or a file from `generate_sbm`.
+    Without `k`, the number is chosen. The labels are then corrected by the responses in `data`,
+    or else in the training data if it can be found, unless `vectors_only`. `truth` and `network`
+    are only compared with the result: each is the user's own, or a file from `generate_sbm`.
     """
 
     def find() -> Communities:
@@ -76,18 +76,22 @@ def communities(
         require(data is None or not vectors_only, "give either data or vectors_only, not both")
         require(data is not None or not reading, f"{', '.join(reading)}: no data was given")
         require(truth is not None or label_column is None, "a label column needs true labels")
-        check_outputs((output, as_table), inputs=[model, data, truth, network])
         nodes = node_vectors(model, with_responses=data is None and not vectors_only)
-        responses = _responses(nodes, data, reading)
+        trained_on = nodes.model.origin.paths if nodes.model else None
+        check_outputs((output, as_table), inputs=[model, data, truth, network, trained_on])
+        responses, whence = (
+            (None, "not wanted") if vectors_only else find_responses(nodes, data, reading)
+        )
         true = None if truth is None else read_labels(truth, nodes.id, label_column)
         graph = None if network is None else Network(network, nodes.id)
-        labels, silhouette = cluster(nodes.vector, k, seed, threads, responses)
+        labels, silhouette = cluster(nodes.vector, k, seed, threads, responses, nodes.activity)
         sizes = np.bincount(labels)
         report = {
             "nodes": len(labels),
             "communities": len(sizes),
             "chosen": k is None,
             "corrected_by_responses": responses is not None,
+            "responses": whence,
             "silhouette": silhouette,
             "largest": int(sizes[0]),
             "median": float(np.median(sizes)),
@@ -106,29 +110,6 @@ def communities(
 
     with joined(comm) as world:
         return world.on_root(find)
-
-
-def _responses(
-    nodes: NodeVectors, data: CascadeSource | None, reading: dict[str, object]
-) -> csr_array | None:
-    """Ones in a matrix of the model's nodes by cascades."""
-    if data is None:
-        if nodes.partner is None or nodes.events is None:
-            return None
-        offset = np.concatenate([[0], np.cumsum(nodes.events)])
-        intact = offset[-1] == len(nodes.partner) and nodes.partner.min() >= 0
-        require(intact, "the model is damaged: its responses do not match its nodes")
-        return _ones(nodes.partner, offset)
-    side = read_cascades(data, **reading).nodes
-    rows = find_rows(nodes.id, side.id)
-    require((rows >= 0).any(), "the data has none of the model's nodes")
-    empty_last_row = np.append(side.offset, side.offset[-1])
-    return _ones(side.partner, empty_last_row)[rows]
-
-
-def _ones(partner: np.ndarray, offset: np.ndarray) -> csr_array:
-    offset = offset.astype(np.int32 if offset[-1] < 2**31 else np.int64)
-    return csr_array((np.ones(len(partner), bool), partner, offset))
 
 
 def _compared(labels: np.ndarray, others: dict[str, np.ndarray]) -> Report:

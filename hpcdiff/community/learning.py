@@ -6,6 +6,7 @@ from hpcdiff.aliases import ColumnName
 from hpcdiff.arguments import public
 from hpcdiff.community.agreement import agreement
 from hpcdiff.community.clustering import cluster
+from hpcdiff.community.nodes import node_vectors
 from hpcdiff.embedding.estimator import CascadeEmbedding, Embedding
 from hpcdiff.embedding.model import Model, SpreadModel
 from hpcdiff.errors import require
@@ -39,7 +40,8 @@ def agreement_by_epoch(
         nonlocal labels
         labels = labels or read_labels(truth, model.node_ids, label_column)
         true = labels.code[labels.known]
-        found = cluster(model.node_vectors, len(np.unique(true)) if k is None else k, seed)[0]
+        nodes, count = node_vectors(model), len(np.unique(true)) if k is None else k
+        found = cluster(nodes.vector, count, seed, events=nodes.activity)[0]
         return {"epoch": len(model.history), **agreement(found[labels.known], true)}
 
     with joined(comm) as world:

@@ -1,4 +1,4 @@
-"""A model's nodes, from wherever the model is: their vectors and their responses."""
+"""A model's nodes, from wherever the model is: their ids and vectors."""
 
 import os
 from dataclasses import dataclass
@@ -19,7 +19,12 @@ class NodeVectors:
     id: np.ndarray
     vector: np.ndarray
     events: np.ndarray | None = None
-    partner: np.ndarray | None = None  # each node's cascades in turn, if the model kept them
+    model: Model | None = None
+
+    @property
+    def activity(self) -> np.ndarray | None:
+        """The events, if the vectors follow them: those of format 1 and pairwise ones do not."""
+        return self.events if self.model and "power" in self.model.parameters else None
 
 
 def node_vectors(model: ModelSource, with_responses: bool = False) -> NodeVectors:
@@ -28,13 +33,13 @@ def node_vectors(model: ModelSource, with_responses: bool = False) -> NodeVector
     require(not hasattr(model, "fit"), "fit the estimator first")
     if isinstance(model, np.ndarray):
         require(model.ndim == 2 and model.size, "the vectors must be a table, one row a node")
-        ids, vector, known = np.arange(len(model)).astype(str), model, []
+        ids, vector, events, held = np.arange(len(model)).astype(str), model, None, None
     elif isinstance(model, Model | str | os.PathLike):
         more = ("nodes/events", "nodes/partner") if with_responses else ("nodes/events",)
         held = load_model(model, only=("nodes/id", "nodes/vector", *more))
-        ids, vector, known = held.node_ids, held.node_vectors, [*map(held.arrays.get, more)]
+        ids, vector, events = held.node_ids, held.node_vectors, held.arrays.get("nodes/events")
     else:
         raise HpcdiffError(f"model must be a path, Model, estimator or array, not {model!r:.80}")
     vector = np.ascontiguousarray(vector, np.float32)
     require(np.isfinite([vector.min(), vector.max()]).all(), "some vectors are not finite")
-    return NodeVectors(read_text(ids), vector, *known)
+    return NodeVectors(read_text(ids), vector, events, held)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hpcdiff.embedding.settings import MAX_DIM, MODELS
 from hpcdiff.errors import require
-from hpcdiff.io.storage.inspection import Inspection, declare_kind
+from hpcdiff.io.storage.inspection import TIME_UNITS, Inspection, declare_kind
 
 
 def _declaration(file: Inspection, finished: bool) -> None:
@@ -26,7 +26,7 @@ def _declaration(file: Inspection, finished: bool) -> None:
     else:
         file.array("clock", np.float32, None)
         numbers = dict.fromkeys(("step", "rate", "bias", "silence"), float)
-        file.document("parameters", numbers)
+        file.document("parameters", numbers | {"l2": (float, None)})
         if "nodes/offset" in file or "power" in given:  # From format version 2 on.
             file.document("parameters", {"power": float})
             file.array("nodes/offset", np.float32, nodes)
@@ -40,6 +40,8 @@ def _declaration(file: Inspection, finished: bool) -> None:
                     file.array("nodes/parts/offset", np.float32, parts)
             if finished:
                 file.array(f"{side}/events", np.int64, rows, low=0)
+    if "origin" in file:
+        file.document("origin", {"paths": [str], "reading": {}, "time_unit": (None, *TIME_UNITS)})
     if "nodes/partner" in file:  # Only in format version 1.
         file.array("nodes/partner", np.int32, None, low=0)
 

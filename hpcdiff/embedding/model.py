@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import h5py
@@ -14,6 +14,7 @@ from hpcdiff.arguments import public
 from hpcdiff.embedding.declaration import KIND
 from hpcdiff.embedding.history import MAX_EPOCHS, History, converged
 from hpcdiff.embedding.learner import Learner
+from hpcdiff.embedding.origin import Origin
 from hpcdiff.embedding.settings import Run
 from hpcdiff.io.storage.cascades import CascadeData
 from hpcdiff.io.storage.hdf5 import (
@@ -37,6 +38,9 @@ class Model:
     seed: int
     data_fingerprint: str
     history: History
+    origin: Origin = field(default_factory=Origin)
+    # The training data's offsets and partners by node. They are never saved.
+    responses: tuple[np.ndarray, np.ndarray] | None = field(default=None, repr=False)
 
     @property
     def node_ids(self) -> np.ndarray:
@@ -53,10 +57,11 @@ class Model:
     def write(self, group: h5py.Group) -> None:
         group.attrs["data_fingerprint"] = self.data_fingerprint
         group["history"] = to_json(self.history)
+        group["origin"] = to_json(asdict(self.origin))
         for name, values in self.arrays.items():
             if name.endswith("/id"):
                 write_text(group, name, values)
-            else:
+            elif name != "nodes/partner":  # Format 1 told who joined which cascade.
                 group[name] = values
 
 
@@ -72,10 +77,18 @@ def load_model(source: PathLike | Model, only: Iterable[str] | None = None) -> M
         arrays = {
             name: read_text(file[name]) if name.endswith("/id") else file[name][()]
             for name in names
-            if name != "history" and isinstance(file[name], h5py.Dataset)
+            if name not in ("history", "origin") and isinstance(file[name], h5py.Dataset)
         }
         seed, fingerprint = int(file.attrs["seed"]), file.attrs["data_fingerprint"]
-        return Model(arrays, read_parameters(file), seed, fingerprint, read_history(file))
+        history, origin = read_history(file), _read_origin(file)
+        return Model(arrays, read_parameters(file), seed, fingerprint, history, origin)
+
+
+def _read_origin(file: h5py.File) -> Origin:
+    if "origin" not in file:
+        return Origin()
+    stored = json.loads(file["origin"][()])
+    return Origin(stored["paths"], stored["reading"], stored["time_unit"])
 
 
 def read_history(file: h5py.File) -> History:
@@ -92,6 +105,7 @@ class SpreadModel:
     seed: int
     history: History
     world: World
+    origin: Origin
 
     def converged(self, run: Run, epochs: int | None = None) -> bool:
         history = self.history[:epochs]
@@ -110,7 +124,8 @@ class SpreadModel:
         sides = {name.split("/")[0] for name in names}
         ids = {f"{side}/id": getattr(self.data, side).id for side in sorted(sides)}
         arrays = ids | self.learner.constants
-        return Model(arrays, self.parameters, self.seed, self.data.fingerprint, self.history)
+        fingerprint = self.data.fingerprint
+        return Model(arrays, self.parameters, self.seed, fingerprint, self.history, self.origin)
 
     def gathered(self) -> Model:
         """The whole model, on every rank."""
@@ -123,7 +138,8 @@ class SpreadModel:
             for name, slab in slabs.items():
                 parts = self.world.gather(slab.rows)
                 arrays[name] = self.world.broadcast(np.concatenate(parts) if parts else None)
-        return Model(arrays, self.parameters, self.seed, model.data_fingerprint, [*self.history])
+        responses = self.data.nodes.offset[:], self.data.nodes.partner[:]
+        return replace(model, arrays=arrays, history=[*self.history], responses=responses)
 
     def save(self, path: PathLike, kind: str = KIND) -> None:
         """The root writes each rank's rows as they arrive, so that no rank holds them all."""

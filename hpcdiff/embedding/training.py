@@ -13,6 +13,7 @@ from hpcdiff.embedding.layer import LayerLearner
 from hpcdiff.embedding.learner import Learner
 from hpcdiff.embedding.loop import run_epochs
 from hpcdiff.embedding.model import SpreadModel
+from hpcdiff.embedding.origin import origin_of
 from hpcdiff.embedding.pairwise import PairwiseLearner
 from hpcdiff.embedding.schedule import trials
 from hpcdiff.embedding.settings import MODELS, ModelSettings, PairwiseSettings, Restarts, Run
@@ -53,7 +54,8 @@ def untrained(
             else LayerLearner(data, settings, run, seed, host)
         )
         parameters = {"model": "pairwise" if pairwise else "cascade", **learner.parameters()}
-        yield SpreadModel(learner, data, parameters, seed, [], world)
+        origin = world.on_root(lambda: origin_of(source, reading, data.time_unit))
+        yield SpreadModel(learner, data, parameters, seed, [], world, origin)
 
 
 @public

@@ -115,3 +115,14 @@ def test_agreement_equals_scikit_learns(count, first_k, second_k, copied):
 def test_impossible_k_is_refused(k):
     with pytest.raises(HpcdiffError, match="k must be"):
         cluster(blobs([10])[0], k)
+
+
+def test_activity_makes_no_cluster_and_erases_none():
+    rng, truth = np.random.default_rng(0), np.arange(600) % 3
+    vectors = (np.eye(16)[truth] + rng.normal(0, 0.1, (600, 16))).astype(np.float32)
+    events = np.rint(rng.lognormal(3 + 2 * (truth == 0), 0.3))
+    assert adjusted_rand_score(truth, cluster(vectors, events=events)[0]) == 1
+    activity = rng.normal(size=600)
+    vectors[:, -1] += activity
+    found = [cluster(vectors, 3, events=each)[0] for each in (None, np.exp(5 + activity))]
+    assert adjusted_rand_score(truth, found[1]) > 0.9 > adjusted_rand_score(truth, found[0])

@@ -1,0 +1,1 @@
+"""Who will respond next."""
