@@ -43,6 +43,17 @@ PRIMITIVE float lane_max(vec v) {
     return v[0];
 }
 
+/* From -limit to limit. A NaN passes through, so that divergence is seen. */
+PRIMITIVE vec clamped(vec v, float limit) {
+#if defined(__AVX512F__)
+    return _mm512_max_ps(splat(-limit), _mm512_min_ps(splat(limit), v));
+#elif defined(__AVX2__)
+    return _mm256_max_ps(splat(-limit), _mm256_min_ps(splat(limit), v));
+#else
+    return at_least(at_most(v, limit), -limit);
+#endif
+}
+
 /* For |x| < 87; relative error about 1e-4, far below that of rounding to bytes. */
 PRIMITIVE vec rough_exp(vec x) {
     vec twos = x * 1.44269504f, shifted = twos + 12582912.0f, f = twos - (shifted - 12582912.0f);

@@ -7,7 +7,7 @@
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from simd cimport LANES, at_least, at_most, lane_sum, load, splat, store, vec
+from simd cimport LANES, lane_sum, load, splat, store, vec
 
 cdef extern from "bytes.h" nogil:
     ctypedef int32_t ivec  # LANES words, passed off as a scalar like `vec`
@@ -22,6 +22,7 @@ cdef extern from "bytes.h" nogil:
     vec larger(vec a, vec b)
     vec magnitude(vec v)
     vec is_negative(vec v)
+    vec clamped(vec v, float limit)
     vec rough_exp(vec x)
     float lane_max(vec v)
     void byte_products(float* out, const int32_t* small, const int32_t* matrix, int words)

@@ -13,7 +13,7 @@ PENALTY_POWER = 0.7  # A row's penalty grows with this power of its events.
 WITHHELD_SHARE, MOST_WITHHELD = 0.05, 100_000
 
 _STEP_DECAY, _SMALLEST_STEP = 0.85, 0.1
-_LEAST_TRIALS, _MOST_TRIALS, _FINAL_EPOCHS = 6, 8, 4
+_LEAST_TRIALS, _MOST_TRIALS, _FINAL_EPOCHS = 5, 7, 3
 MOST_EPOCHS = _MOST_TRIALS + _FINAL_EPOCHS
 _LEAST_GAIN = 0.002  # in the withheld responses' lead, an epoch
 # The less of the training responses' lead carries over to withheld ones, the higher the penalty.

@@ -11,7 +11,7 @@ POWER = 0.5  # A silent pair weighs (n_u n_c) to this power.
 POOL_ROWS = 4096
 POOLS = 4  # Epochs take turns with these. They are ghosts, so no collective carries them.
 TILE = 64
-SAMPLES_PER_RESPONSE = 5
+SAMPLES_PER_RESPONSE = 4
 WEIGHT_UNITS = 1024
 
 # Near POOL_ROWS over the golden ratio: any run of slots then spreads evenly over the rows, and so

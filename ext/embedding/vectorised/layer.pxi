@@ -10,7 +10,8 @@ from simd cimport Width64, Width128, add_weighted, dots, prefetch_row, vexp, vlo
 include "frozen.pxi"
 
 cdef enum:
-    TILE = 64  # responses thawed at a time, or silent samples multiplied at a time
+    THAWED = 16  # responses at a time, which then stay in the first-level cache
+    TILE = 64  # silent samples multiplied at a time
     TILES_PER_SCALE = 4  # Their samples' weights are rounded on one scale.
     PREFETCH_AHEAD = 24
     NEIGHBOURS = 8  # These rows draw the same samples, which are then in the cache.
@@ -78,7 +79,6 @@ cdef struct Visit:  # One row's, in one step.
     float* x
     float* gradient
     float* tile
-    const float** rows  # of the tile
     float shift  # of all its scores
     float pull  # on its offset
     float curvature  # of that
@@ -91,7 +91,7 @@ cdef float[32] DITHER = [(place * 7 % 16 + 0.5) / 16 - 0.5 for place in range(32
 
 
 cdef inline vec odds_of(vec score) noexcept nogil:
-    return rough_exp(at_least(at_most(score, 30), -30))
+    return rough_exp(clamped(score, 30))
 
 
 cdef inline void add_responses(
@@ -99,17 +99,20 @@ cdef inline void add_responses(
 ) noexcept nogil:
     cdef:
         Py_ssize_t span = a.span if Span is char else sizeof(Span), words = value_words(span) + 2
+        const float* rows[THAWED]
         const int32_t* partner
         float* facts = v.work.facts
         float* weights = v.work.weights
         int64_t event = a.offset[row], end = a.offset[row + 1]
         int count, i, group
-        vec one = splat(1), pull = splat(0), curvature = splat(0)
+        vec one = splat(1), pull = splat(0), curvature = splat(0), likelihood = splat(0)
         vec scale, dot, odds, sigma, time, present, withheld, used, weight, lead
 
-    fresh = fresh or end - event > TILE
+    for i in range(THAWED):
+        rows[i] = v.tile + i * span
+    fresh = fresh or end - event > THAWED
     while event < end:
-        count = min(end - event, TILE)
+        count = min(end - event, THAWED)
         for i in range(count if fresh else 0):
             partner = a.other + a.partner[event + i] * words
             prefetch_row(<float*>a.other + a.partner[event + i + PREFETCH_AHEAD] * words, words)
@@ -121,21 +124,22 @@ cdef inline void add_responses(
             scale, time = present * load(facts + i), load(a.time + event + i)
             withheld = present * is_negative(time) * splat(s.withholds)
             used, time = present - withheld, magnitude(time) - is_negative(time)
-            dot = scale * dots(v.x, v.rows + i, span)
+            dot = scale * dots(v.x, rows + i, span)
             odds = odds_of(dot + load(facts + TILE + i) + splat(v.shift))
             sigma = odds / (one + odds)
             weight = used * (one - sigma) * (one - splat(s.rate) * sigma * time)
             store(weights + i, weight * scale)
             pull, curvature = pull + weight, curvature + used
             if scored:
-                v.likelihood += lane_sum(used * (vlog(sigma) - splat(s.rate) * sigma * time))
+                likelihood = likelihood + used * (vlog(sigma) - splat(s.rate) * sigma * time)
                 if s.withholds:
                     lead = dot - splat(v.typical)
                     v.leads[0] += lane_sum(used * lead)
                     v.leads[1] += lane_sum(withheld * lead)
                     v.leads[2] += lane_sum(withheld * lead * lead)
-        add_weighted(v.gradient, v.rows, weights, (count + 1) & -2, span)
+        add_weighted(v.gradient, rows, weights, (count + 1) & -2, span)
         event += count
+    v.likelihood = lane_sum(likelihood) if scored else 0
     v.pull, v.curvature = lane_sum(pull), <float>0.4 * lane_sum(curvature)
 
 
@@ -153,7 +157,8 @@ cdef inline void add_silence(
         float unit = largest(v.x, span) / 63, each = weight / (tiles * TILE), most
         int count, left = tiles, i
         const float* facts
-        vec one = splat(1), total = splat(0), softplus = splat(0), odds, sigma, scale
+        vec one = splat(1), total = splat(0), softplus = splat(0), growth = one, odds, sigma, scale
+        vec top
 
     pack_bytes(query, v.x, span, 1 / unit, splat(64))
     stride = (a.tiles + TILES_PER_SCALE) * TILE
@@ -161,7 +166,7 @@ cdef inline void add_silence(
         count = min(left, TILES_PER_SCALE)
         for i in range(count):
             byte_products(weights + i * TILE, query, a.by_value + (tile + i) * 16 * span, span // 4)
-        facts = a.extras + tile * TILE
+        facts, top = a.extras + tile * TILE, splat(1e-20)
         for k in range(count * TILE // LANES):
             i = k * LANES
             scale = load(facts + i)
@@ -170,10 +175,13 @@ cdef inline void add_silence(
             sigma = odds / (one + odds)
             total = total + sigma
             store(weights + i, sigma * scale)
+            top = larger(top, sigma * scale)
             if scored:
-                softplus = softplus + vlog(one + odds)
+                growth = growth * (one + odds)
+                if k & 1:  # One logarithm serves two.
+                    softplus, growth = softplus + vlog(growth), one
         # Without the dither, the many small weights would all round to zero.
-        most = largest(weights, count * TILE) / 127
+        most = lane_max(top) / 127
         pack_bytes(levels, weights, count * TILE, 1 / most, dither)
         for k in range(span // 64):
             byte_products(sums, levels, a.by_sample + (k * stride + tile * TILE) * 16, count * 16)
@@ -204,7 +212,6 @@ cdef void step_rows(
 ) noexcept nogil:
     cdef:
         Py_ssize_t span = a.span if Span is char else sizeof(Span), k
-        const float* rows[TILE]
         int64_t row, tile, events
         int step, tiles, place
         float penalty, length
@@ -213,11 +220,9 @@ cdef void step_rows(
         rng_t rng
         Visit v
 
-    for k in range(TILE):
-        rows[k] = scratch + (3 + k) * span
     for row in range(cuts[0], cuts[1]):
         memset(&v, 0, sizeof(v))
-        v.x, v.gradient, v.tile, v.rows = scratch, scratch + span, scratch + 3 * span, rows
+        v.x, v.gradient, v.tile = scratch, scratch + span, scratch + 3 * span
         v.work = <Work*>(v.tile + TILE * span)
         if a.width == span:
             v.x = a.own + row * span

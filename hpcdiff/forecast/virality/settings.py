@@ -20,7 +20,7 @@ class Settings(Checked):
     model: str = setting(str, "cascade", "the embedding", choices=tuple(MODELS))
     dim: int = dimension(64)
     epochs: int | None = setting(
-        int, None, "of each embedding (default: up to 12; pairwise, 30)", low=1
+        int, None, "of each embedding (default: up to 10; pairwise, 30)", low=1
     )
     threads: int = setting(int, 8, "threads per rank, at most the cores that it was given", low=1)
     seed: int = seed_setting()
