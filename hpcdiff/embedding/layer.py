@@ -38,7 +38,7 @@ from hpcdiff.rng import stream_key
 TASKS_BETWEEN_POLLS = 16
 BYTES_PER_EVENT = 16
 BYTES_PER_ROW = 28  # beside its vector
-_OFFSET_PRIOR = 20.0
+_OFFSET_PRIOR = 8.0
 _START_LENGTH = 1.0  # Much shorter vectors would all turn one way before they learn anything.
 
 

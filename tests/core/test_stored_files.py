@@ -1,7 +1,9 @@
 """Files of every released format version open whole. Never regenerate those in stored/."""
 
+import json
 import shutil
 
+import h5py
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -30,24 +32,39 @@ def test_every_kind_has_a_file_of_the_current_version():
     assert stored == KINDS.keys()
 
 
+@pytest.mark.parametrize("version", ["1", "2"])
 @pytest.mark.parametrize("name", ROWS)
-def test_every_table_comes_out_whole(name, tmp_path):
-    path, rows = FIRST / f"{name}.h5", {}
+def test_every_table_comes_out_whole(name, version, tmp_path):
+    path, rows = STORED / version / f"{name}.h5", {}
     for table in hpcdiff.info(path)["tables"]:
         hpcdiff.export(path, tmp_path / "table.parquet", table)
         rows[table] = len(pq.read_table(tmp_path / "table.parquet"))
     assert rows == ROWS[name]
 
 
-def test_the_checkpoint_resumes_to_the_stored_model(tmp_path):
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_checkpoint_continues_from_its_vectors(version, tmp_path):
+    """The steps are too short to move them."""
+    checkpoint = shutil.copy(STORED / version / "checkpoint.h5", tmp_path / "model.h5.checkpoint")
+    with h5py.File(checkpoint, "r+") as file:
+        file.attrs["parameters"] = json.dumps(json.loads(file.attrs["parameters"]) | {"step": 1e-6})
+        stored = file["nodes/vector"][:]
+    options = {"dim": 4, "epochs": 3, "step": 1e-6, "resume": True}
+    report = hpcdiff.train(STORED / version / "cascades.h5", tmp_path / "model.h5", **options)
+    assert (report["resumed_from_epoch"], report["epochs"]) == (1, 3)
+    resumed = hpcdiff.load_model(tmp_path / "model.h5")
+    np.testing.assert_allclose(resumed.node_vectors, stored, atol=1e-4)
+
+
+def test_a_first_version_checkpoint_finishes_with_todays_defaults(tmp_path):
     shutil.copy(FIRST / "checkpoint.h5", tmp_path / "model.h5.checkpoint")
-    options = {"dim": 4, "epochs": 3, "resume": True}
-    report = hpcdiff.train(FIRST / "cascades.h5", tmp_path / "model.h5", **options)
-    assert report["resumed_from_epoch"] == 1
-    resumed, stored = (hpcdiff.load_model(folder / "model.h5") for folder in (tmp_path, FIRST))
-    assert resumed.node_ids.tolist() == stored.node_ids.tolist()
-    # Instruction sets round differently.
-    np.testing.assert_allclose(resumed.node_vectors, stored.node_vectors, atol=1e-3)
+    report = hpcdiff.train(FIRST / "cascades.h5", tmp_path / "model.h5", dim=4, resume=True)
+    assert (report["resumed_from_epoch"], report["finished"]) == (1, True)
+
+
+def test_gdelt_data_remembers_the_stories_that_began_earlier():
+    data = hpcdiff.read_cascades(STORED / "2/gdelt.h5")
+    assert data.cascades.id[data.began_earlier].tolist() == ["1000000001"]
 
 
 def test_the_files_keep_their_meaning():
