@@ -37,7 +37,7 @@ def alterations(value, rng):
     yield from (None, "{")
     if isinstance(value, str | bytes):
         yield from (3, "[]")
-        if value[:1] in ("{", "[", b"{", b"["):
+        if value[:1] in ("{", "[", b"{", b"[") and json.loads(value):
             yield without_a_key(value, rng)
     elif value.ndim and value.size:
         yield from (value[:-1], value[:0], value[..., None])

@@ -68,11 +68,13 @@ LayerLearner.epoch = epoch
 sys.exit(main())
 """
     command = "train", sbm_file, "-o", tmp_path / "model.h5", "--checkpoint-every", "0s", "--resume"
-    before = set(Path("/dev/shm").iterdir())
-    assert run_python("-c", script, *command, ranks=3, timeout=40).returncode != 0
-    left = set(Path("/dev/shm").iterdir()) - before
-    # Open MPI may leave the segments of its own transport.
-    assert [path for path in left if not path.name.startswith("sm_segment")] == []
+    left = []
+    for per_host in 1, 3:
+        before = set(Path("/dev/shm").iterdir())
+        env = on_hosts(per_host)
+        assert run_python("-c", script, *command, ranks=3, timeout=40, env=env).returncode != 0
+        left.append(sorted(p.stat().st_size for p in set(Path("/dev/shm").iterdir()) - before))
+    assert left[1] == left[0]  # An MPI may leave its own transport's segment, with no table too.
     assert cli_json(*command, ranks=2)["resumed_from_epoch"] == 1
 
 
