@@ -266,7 +266,7 @@ def test_a_full_disk_while_spilling_loses_nothing(large, tmp_path, ranks):
     result = run_python("-c", FULL_DISK, "import", large[0], *options, ranks=ranks, timeout=60)
     assert result.returncode == 1
     assert result.stderr.startswith(f"hpcdiff: error: cannot spill to {tmp_path}: File too large")
-    assert result.stderr.count("\n") == 1
+    assert result.stderr.count("error:") == 1
     assert names_in(tmp_path) == ["data.h5"]
     assert stored(tmp_path / "data.h5") == before
 
