@@ -10,6 +10,7 @@ from hpcdiff.embedding.history import ran_away
 from hpcdiff.embedding.learner import OBJECTIVE_UNITS
 from hpcdiff.embedding.model import SpreadModel
 from hpcdiff.embedding.restart import CHECKPOINT_KIND
+from hpcdiff.embedding.schedule import own_epochs
 from hpcdiff.embedding.settings import Run
 from hpcdiff.embedding.stopping import Alarms
 from hpcdiff.errors import require
@@ -32,7 +33,7 @@ def run_epochs(
     slabs = model.learner.state().values()
     state_bytes = sum(slab.total * slab.rows.itemsize * slab.rows[:1].size for slab in slabs)
     began = time.perf_counter()
-    model.learner.start(restored_parts=any("penalty" in epoch for epoch in history))
+    model.learner.start(restored_parts=bool(own_epochs(history)))
     starting = time.perf_counter() - began
     shown = run.progress and world.is_root
     with Progress("epoch", run.epochs, shown, len(history), log_all=True) as progress:

@@ -9,6 +9,7 @@ import numpy as np
 from hpcdiff.aliases import PathLike
 from hpcdiff.embedding.declaration import CHECKPOINT_KIND
 from hpcdiff.embedding.model import KIND, SpreadModel, read_history
+from hpcdiff.embedding.schedule import trials
 from hpcdiff.embedding.settings import LayerSettings, Run
 from hpcdiff.embedding.silence import POWER
 from hpcdiff.errors import HpcdiffError, require
@@ -29,7 +30,7 @@ def resume(model: SpreadModel, path: Path, run: Run) -> None:
             model.history[:] = read_history(file)
             require(
                 not any(model.finished(run, epochs) for epochs in range(len(model.history)))
-                and not (model.finished(run) and "withheld_lead" in model.history[-1]),
+                and not (model.finished(run) and trials(model.history[-1:])),
                 f"{path} is at epoch {len(model.history)}, past the end that was asked for",
             )
             for name, slab in model.learner.state().items():
